@@ -1,0 +1,1 @@
+//! An SQL shell for TiKV and other connectors.

@@ -1,0 +1,1 @@
+//! An in-memory reference connector for the connector SDK.

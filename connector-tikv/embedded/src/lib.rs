@@ -1,0 +1,1 @@
+//! A one-process cluster that speaks PD's and TiKV's protocol.

@@ -1,0 +1,1 @@
+//! TiDB's keys, rows, indexes, types and metadata, with no I/O.

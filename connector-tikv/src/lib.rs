@@ -1,0 +1,1 @@
+//! Reads and writes TiDB tables straight from TiKV, as Arrow.

@@ -1,0 +1,1 @@
+//! The PD, TiKV and coprocessor messages that the TiKV connector uses.

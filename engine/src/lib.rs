@@ -1,0 +1,1 @@
+//! Hosts any connector in DataFusion, with MySQL's meanings.

@@ -1,0 +1,1 @@
+//! Small whole connectors and applications.

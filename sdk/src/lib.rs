@@ -1,0 +1,1 @@
+//! Traits and drivers for connectors that read and write Arrow.
