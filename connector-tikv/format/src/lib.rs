@@ -1,1 +1,19 @@
-//! TiDB's keys, rows, indexes, types and metadata, with no I/O.
+//! How TiDB lays a table out in TiKV: keys, rows, index entries, types and metadata. No I/O.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`codec`] | Single values: numbers, byte strings, decimals, times and flagged datums |
+//! | [`key`] | Record, index and metadata keys |
+//! | [`row`] | The values stored under record and index keys |
+//! | [`schema`] | The definitions of databases, tables, columns and indexes |
+//!
+//! Encoders append to a `Vec<u8>`. Decoders that take `&mut &[u8]` advance it past what they read.
+//! Malformed bytes give an error of kind [`ErrorKind::Corrupt`], never a panic.
+
+pub mod codec;
+mod error;
+pub mod key;
+pub mod row;
+pub mod schema;
+
+pub use error::{Error, ErrorKind, Result};

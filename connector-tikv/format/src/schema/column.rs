@@ -1,0 +1,186 @@
+//! Column definitions and their defaults.
+
+use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FieldType, Name, Opaque, SchemaState, TypeCode, flags};
+use crate::codec::{DateTime, Datum, Decimal};
+use crate::{Error, Result};
+
+/// How a definition spells the default that is the time of the statement.
+pub const CURRENT_TIMESTAMP: &str = "CURRENT_TIMESTAMP";
+const CURRENT_DATE: &str = "CURRENT_DATE";
+
+/// The definition of a column.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ColumnInfo {
+    /// What rows know the column by. It is never reused in a table.
+    pub id: i64,
+    /// The column's name.
+    pub name: Name,
+    /// Its position among the table's columns.
+    pub offset: usize,
+    /// The value of rows older than the column. See [`Self::origin_default_datum`].
+    pub origin_default: Option<Value>,
+    /// The same for a BIT, in base 64.
+    pub origin_default_bit: Option<String>,
+    /// The value of a row that gives none. See [`Self::current_default`].
+    pub default: Option<Value>,
+    /// The same for a BIT, in base 64.
+    pub default_bit: Option<String>,
+    /// Whether `default` is the text of an expression.
+    pub default_is_expr: bool,
+    /// The expression of a generated column, or nothing.
+    pub generated_expr_string: String,
+    /// Whether a generated column is stored in rows.
+    pub generated_stored: bool,
+    /// The column's type and flags.
+    #[serde(rename = "type")]
+    pub field_type: FieldType,
+    /// Whether it is in use yet, or still.
+    pub state: SchemaState,
+    /// Its COMMENT.
+    pub comment: String,
+    /// Whether it exists only for an expression index.
+    pub hidden: bool,
+    /// Present while the column is replacing another, of a different type.
+    pub change_state_info: Opaque,
+    /// The version of this structure.
+    pub version: u64,
+}
+
+/// What a column takes when an INSERT leaves it out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnDefault {
+    /// Nothing: a value must be given, unless it is an automatic id or a generated column.
+    Missing,
+    /// A constant, which may be NULL.
+    Constant(Datum<'static>),
+    /// The time of the statement, cut to the column's type.
+    CurrentTimestamp,
+    /// Any other expression, as SQL.
+    Expression(String),
+}
+
+impl ColumnInfo {
+    /// The [`version`](Self::version) of the columns that TiDB makes today.
+    pub const CURRENT_VERSION: u64 = 2;
+
+    /// Whether the column can hold NULL.
+    pub fn is_nullable(&self) -> bool {
+        self.field_type.is_nullable()
+    }
+
+    /// Whether the column is AUTO_INCREMENT.
+    pub fn is_auto_increment(&self) -> bool {
+        self.field_type.has_flag(flags::AUTO_INCREMENT)
+    }
+
+    /// Whether the column is part of the primary key, clustered or not.
+    pub fn is_in_primary_key(&self) -> bool {
+        self.field_type.has_flag(flags::PRIMARY_KEY)
+    }
+
+    /// Whether the column is computed from others.
+    pub fn is_generated(&self) -> bool {
+        !self.generated_expr_string.is_empty()
+    }
+
+    /// Whether the column is computed on reading, and so absent from rows.
+    pub fn is_virtual(&self) -> bool {
+        self.is_generated() && !self.generated_stored
+    }
+
+    /// The column's Arrow type, or an error that says why its stored values cannot take it.
+    pub fn convertible_type(&self) -> Result<DataType> {
+        if self.is_virtual() {
+            let error = Error::unsupported("virtual generated columns are not supported");
+            Err(error.in_column(&self.name))
+        } else if self.field_type.is_convertible() {
+            Ok(self.field_type.arrow_type())
+        } else {
+            Err(self.field_type.unsupported().in_column(&self.name))
+        }
+    }
+
+    /// The value of a row that does not mention this column; NULL if the column names none.
+    pub fn origin_default_datum(&self) -> Result<Datum<'static>> {
+        self.origin_default.as_ref().map_or(Ok(Datum::Null), |value| self.parse(&text_of(value)))
+    }
+
+    /// What the column takes when an INSERT leaves it out.
+    pub fn current_default(&self) -> Result<ColumnDefault> {
+        let Some(text) = self.default_text() else {
+            let takes_null =
+                self.is_nullable() && !self.field_type.has_flag(flags::NO_DEFAULT_VALUE);
+            let null = ColumnDefault::Constant(Datum::Null);
+            return Ok(if takes_null { null } else { ColumnDefault::Missing });
+        };
+        let is_now = [CURRENT_TIMESTAMP, CURRENT_DATE].map(|now| text.eq_ignore_ascii_case(now));
+        Ok(match is_now {
+            [true, _] if self.field_type.code.has_date() => ColumnDefault::CurrentTimestamp,
+            [_, true] if self.field_type.code == TypeCode::DATE => ColumnDefault::CurrentTimestamp,
+            [_, true] if self.field_type.code.has_date() => ColumnDefault::Expression(text),
+            _ if self.default_is_expr => ColumnDefault::Expression(text),
+            _ => ColumnDefault::Constant(self.parse(&text)?),
+        })
+    }
+
+    /// The default as the definition spells it, unless that is NULL or missing.
+    pub fn default_text(&self) -> Option<String> {
+        self.default.as_ref().map(text_of)
+    }
+
+    fn parse(&self, text: &str) -> Result<Datum<'static>> {
+        parse_default(text, &self.field_type).map_err(|error| error.in_column(&self.name))
+    }
+}
+
+/// Defaults are strings, except that old versions of TiDB wrote some as numbers.
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
+    let misfit = || Error::invalid(format_args!("the default '{text}' is not a {field_type}"));
+    if let Some(range) = field_type.integer_range() {
+        let value = text.trim().parse::<Decimal>()?.rescaled(0)?.to_i128();
+        let value = value.filter(|value| range.contains(value)).ok_or_else(misfit)?;
+        let unsigned = field_type.is_unsigned();
+        return Ok(if unsigned { Datum::UInt(value as u64) } else { Datum::Int(value as i64) });
+    }
+    Ok(match field_type.code {
+        TypeCode::FLOAT | TypeCode::DOUBLE => {
+            let mut value: f64 = text.trim().parse().map_err(|_| misfit())?;
+            if field_type.decimals >= 0 {
+                let unit = 10_f64.powi(field_type.decimals);
+                value = (value * unit).round_ties_even() / unit;
+            }
+            if field_type.code == TypeCode::FLOAT {
+                value = f64::from(value as f32);
+            }
+            Datum::Float(Some(value).filter(|value| value.is_finite()).ok_or_else(misfit)?)
+        }
+        TypeCode::DECIMAL => {
+            let value: Decimal = text.trim().parse()?;
+            Datum::Decimal(value.cast(field_type.precision(), field_type.scale())?)
+        }
+        TypeCode::DATE => {
+            let DateTime { year, month, day, .. } = text.parse()?;
+            Datum::UInt(DateTime { year, month, day, ..DateTime::default() }.to_packed())
+        }
+        TypeCode::DATETIME => Datum::UInt(text.parse::<DateTime>()?.to_packed()),
+        TypeCode::CHAR if field_type.is_text() => {
+            Datum::Bytes(text.trim_end_matches(' ').as_bytes().to_vec().into())
+        }
+        TypeCode::CHAR => {
+            let mut bytes = text.as_bytes().to_vec();
+            bytes.resize(bytes.len().max(u8::try_from(field_type.length).unwrap_or(0).into()), 0);
+            Datum::Bytes(bytes.into())
+        }
+        code if code.is_string() => Datum::Bytes(text.as_bytes().to_vec().into()),
+        _ => return Err(field_type.unsupported()),
+    })
+}

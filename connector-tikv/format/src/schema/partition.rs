@@ -1,0 +1,59 @@
+//! Partitioning.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, SchemaState, null_as_empty};
+
+/// How a table is partitioned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartitionInfo {
+    /// 1 for RANGE, 2 for HASH, 3 for LIST, 4 for KEY, and 0 while partitioning is being added.
+    #[serde(rename = "type")]
+    pub kind: i32,
+    /// The partitioning expression, or nothing if there are `columns`.
+    pub expr: String,
+    /// The columns of RANGE COLUMNS, LIST COLUMNS or KEY.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub columns: Vec<Name>,
+    /// Whether the partitioning is in force. If not, rows are under the table's own id.
+    pub enable: bool,
+    /// The partitions.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub definitions: Vec<PartitionDefinition>,
+    /// Partitions that a running change is adding.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub adding_definitions: Vec<PartitionDefinition>,
+    /// Partitions that a running change is dropping.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub dropping_definitions: Vec<PartitionDefinition>,
+    /// The number of HASH or KEY partitions.
+    pub num: u64,
+    /// The step of a running change, or [`SchemaState::NONE`].
+    pub ddl_state: SchemaState,
+}
+
+impl PartitionInfo {
+    /// Whether partitions are being added, dropped, truncated or reorganized.
+    pub fn is_changing(&self) -> bool {
+        self.ddl_state != SchemaState::NONE
+            || !self.adding_definitions.is_empty()
+            || !self.dropping_definitions.is_empty()
+    }
+}
+
+/// One partition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartitionDefinition {
+    /// The id that its keys carry in place of the table's.
+    pub id: i64,
+    /// The partition's name.
+    pub name: Name,
+    /// The upper bound of a RANGE partition, as SQL.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub less_than: Vec<String>,
+    /// The members of a LIST partition, as SQL.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub in_values: Vec<Vec<String>>,
+}
