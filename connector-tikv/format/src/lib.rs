@@ -1,5 +1,8 @@
 //! How TiDB lays a table out in TiKV: keys, rows, index entries, types and metadata. No I/O.
 //!
+//! [`ChunkDecoder`] and [`RowDecoder`] turn what TiKV returns into Arrow arrays, and
+//! [`TableEncoder`] turns arrays into the entries that TiDB would write. They stand on:
+//!
 //! | Module | Job |
 //! |---|---|
 //! | [`codec`] | Single values: numbers, byte strings, decimals, times and flagged datums |
@@ -11,9 +14,13 @@
 //! Malformed bytes give an error of kind [`ErrorKind::Corrupt`], never a panic.
 
 pub mod codec;
+mod decode;
+mod encode;
 mod error;
 pub mod key;
 pub mod row;
 pub mod schema;
 
+pub use decode::{ChunkDecoder, RowDecoder, ZeroDates};
+pub use encode::{Entries, KeyColumn, TableEncoder};
 pub use error::{Error, ErrorKind, Result};

@@ -61,6 +61,7 @@ pub enum Datum<'a> {
 
 impl<'a> Datum<'a> {
     /// Appends the memcomparable form that keys use. A string must already be its sort key.
+    #[inline]
     pub fn encode_key(&self, out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Null => out.push(flag::NULL),
@@ -89,7 +90,23 @@ impl<'a> Datum<'a> {
         Ok(())
     }
 
-    /// Reads either form. Only a memcomparable string allocates.
+    /// Appends the form that row format 2 uses, which has no flag. NULL takes no bytes.
+    #[inline]
+    pub fn encode_bare(&self, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Null => {}
+            Self::Int(value) | Self::Duration(value) => number::encode_short_i64(*value, out),
+            Self::UInt(value) => number::encode_short_u64(*value, out),
+            Self::Float(value) => number::encode_f64(*value, out),
+            Self::Decimal(value) => value.encode(out)?,
+            Self::Bytes(value) | Self::Json(value) | Self::Vector(value) => {
+                out.extend_from_slice(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads either flagged form. Only a memcomparable string allocates.
     pub fn decode(input: &mut &'a [u8]) -> Result<Self> {
         let [first] = take_array(input)?;
         Ok(match first {

@@ -8,9 +8,11 @@
 //!
 //! A partition takes its table's place, under an id of its own.
 
+mod describe;
 pub mod meta;
 mod table;
 
+pub use describe::{KeyDescription, describe};
 pub use table::{
     Handle, TableKey, index_prefix, pad_common_handle, record_key, record_prefix, table_id,
     table_prefix,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::codec::{Datum, Decimal, decimal, flag, number};
+use crate::codec::{Datum, Decimal, bytes, decimal, flag, number};
 use crate::schema::{FieldType, TypeCode};
 use crate::{Error, Result};
 
@@ -74,6 +74,15 @@ impl<'a> Cell<'a> {
                 _ => Err(wrong_type()),
             },
             _ => Err(wrong_type()),
+        }
+    }
+
+    /// Reads a string onto the end of `out`.
+    #[inline]
+    pub fn append_bytes(self, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Flagged([flag::BYTES, groups @ ..]) => bytes::decode_into(&mut { groups }, out),
+            _ => self.bytes().map(|bytes| out.extend_from_slice(&bytes)),
         }
     }
 

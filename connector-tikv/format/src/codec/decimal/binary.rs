@@ -19,6 +19,7 @@ const SIGN_BIT: u8 = 0x80;
 
 impl Decimal {
     /// Appends the binary form. It sorts among values of one precision and scale.
+    #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) -> Result<()> {
         match self.unscaled.to_i128() {
             Some(unscaled) => encode_i128(unscaled, self.precision, self.scale, out),

@@ -8,8 +8,8 @@ use arrow::array::ArrowNativeTypeOp;
 use arrow::datatypes::i256;
 
 use super::{
-    Decimal, I64_DIGITS, I256_DIGITS, POWERS_OF_TEN, WORD_DIGITS, bad_word, out_of_range,
-    power_of_ten, with_sign,
+    Decimal, I64_DIGITS, I128_DIGITS, I256_DIGITS, POWERS_OF_TEN, WORD_DIGITS, bad_word,
+    out_of_range, power_of_ten, with_sign,
 };
 use crate::Result;
 
@@ -65,6 +65,10 @@ pub fn chunk_to_i128(chunk: &[u8; CHUNK_WIDTH], scale: u8) -> Result<i128> {
 
 /// Reads the chunk form as an unscaled value of the given scale.
 pub fn chunk_to_i256(chunk: &[u8; CHUNK_WIDTH], scale: u8) -> Result<i256> {
+    let &[whole_digits, ..] = chunk;
+    if whole_digits.saturating_add(scale) <= I128_DIGITS {
+        return chunk_to_i128(chunk, scale).map(i256::from_i128);
+    }
     read(chunk, scale)
 }
 
