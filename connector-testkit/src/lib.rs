@@ -1,1 +1,6 @@
-//! An in-memory reference connector for the connector SDK.
+//! Tools for testing connectors and their hosts.
+//!
+//! [`memory`] is the reference connector: it has every capability of the SDK, in as little code as
+//! that takes.
+
+pub mod memory;

@@ -1,0 +1,64 @@
+//! Creating and dropping namespaces and tables.
+
+use std::collections::BTreeMap;
+
+use arrow::datatypes::FieldRef;
+use async_trait::async_trait;
+
+use crate::{Result, TableName};
+
+/// A table to create, in terms that every connector understands.
+///
+/// A connector refuses by name any part that it cannot honour.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TableDefinition {
+    /// The columns. [`FieldExt`](crate::FieldExt) may ask for a native type and a collation.
+    pub columns: Vec<FieldRef>,
+    /// The primary key's columns, or none.
+    pub primary_key: Vec<String>,
+    /// Secondary keys.
+    pub keys: Vec<Key>,
+    /// Options particular to the connector.
+    pub properties: BTreeMap<String, String>,
+}
+
+/// A secondary key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Key {
+    /// Its name. The connector picks one if there is none.
+    pub name: Option<String>,
+    /// Its columns, in order.
+    pub columns: Vec<String>,
+    /// Whether two rows may not share its values, NULLs apart.
+    pub unique: bool,
+}
+
+/// Changes to a catalog. Each takes effect at once, whole or not at all, outside any transaction.
+///
+/// A name that is taken is an `AlreadyExists` error and a missing one `NotFound`. Hosts build
+/// `IF EXISTS` on those kinds.
+#[async_trait]
+pub trait Ddl: Send + Sync {
+    /// Creates an empty namespace.
+    async fn create_namespace(&self, name: &str) -> Result<()>;
+
+    /// Drops a namespace and all its tables.
+    async fn drop_namespace(&self, name: &str) -> Result<()>;
+
+    /// Creates an empty table.
+    async fn create_table(&self, name: &TableName, definition: &TableDefinition) -> Result<()>;
+
+    /// Drops a table. A write to it that is still open must fail.
+    async fn drop_table(&self, name: &TableName) -> Result<()>;
+}
+
+/// The system's own way to describe a table. A host prefers it to [`Ddl::create_table`].
+#[async_trait]
+pub trait Dialect: Send + Sync {
+    /// Creates a table from `body`, the text of a CREATE TABLE statement after the table's name.
+    /// Errors are as for [`Ddl`].
+    async fn create_table_from(&self, name: &TableName, body: &str) -> Result<()>;
+
+    /// The statement that would create the table as it is.
+    async fn show_create_table(&self, name: &TableName) -> Result<String>;
+}

@@ -1,0 +1,186 @@
+//! The expressions that can be pushed to a connector. [`eval`](crate::eval) gives their meaning.
+//!
+//! A user writes an [`Unbound`] expression with [`col`] and [`lit`]. Binding it to a schema gives
+//! an [`Expr`] in which every column has its field and the two sides of every comparison have one
+//! type, so a connector can decide by data type.
+
+mod aggregate;
+mod build;
+mod display;
+
+use arrow::datatypes::{DataType, Field, FieldRef};
+use serde::{Deserialize, Serialize};
+
+pub use aggregate::{Aggregation, Function, Measure};
+pub use build::{Unbound, col, lit};
+pub(crate) use display::joined;
+
+use crate::{Collation, FieldExt, Result, Scalar, eval};
+
+/// A value computed from a row. Any operand that is NULL gives NULL, unless a variant says
+/// otherwise. A connector declines the variants that it does not know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Expr<C = FieldRef> {
+    /// A column of the table.
+    Column(C),
+    /// A constant.
+    Literal(Scalar),
+    /// A conversion, by [`eval::cast`]. Binding adds those that widen the side of a comparison.
+    Cast(Box<Self>, DataType),
+    /// Arithmetic on two numbers of any types, by [`eval::arithmetic`].
+    Arithmetic(Arithmetic, Box<Self>, Box<Self>),
+    /// A comparison of two values of one type. Text compares under [`Expr::collation`].
+    Compare(Comparison, Box<Self>, Box<Self>),
+    /// Whether the value equals one in the list. With no match and a NULL in the list, it is NULL.
+    In(Box<Self>, Vec<Scalar>),
+    /// Whether text matches a pattern: `%` is any characters, `_` is one, and `\` makes the next
+    /// stand for itself. Trailing spaces always count.
+    Like(Box<Self>, String),
+    /// Whether the value is NULL. Never NULL itself.
+    IsNull(Box<Self>),
+    /// The opposite of a truth value.
+    Not(Box<Self>),
+    /// False if either side is false, even if the other is NULL.
+    And(Box<Self>, Box<Self>),
+    /// True if either side is true, even if the other is NULL.
+    Or(Box<Self>, Box<Self>),
+}
+
+/// An operator on numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Arithmetic {
+    /// `+`
+    Add,
+    /// `-`
+    Subtract,
+    /// `*`
+    Multiply,
+    /// `/`, which gives a fraction for integers too.
+    Divide,
+    /// `DIV`, which rounds towards zero.
+    IntegerDivide,
+    /// `%`, with the sign of the left side.
+    Remainder,
+}
+
+/// An operator that compares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Comparison {
+    /// `=`
+    Eq,
+    /// `<>`
+    NotEq,
+    /// `<`
+    Lt,
+    /// `<=`
+    LtEq,
+    /// `>`
+    Gt,
+    /// `>=`
+    GtEq,
+    /// `<=>`, under which NULL equals NULL. Never NULL itself.
+    NullSafeEq,
+}
+
+impl Comparison {
+    /// The operator that gives the same answer with the sides exchanged.
+    #[must_use]
+    pub fn flipped(self) -> Self {
+        match self {
+            Self::Lt => Self::Gt,
+            Self::LtEq => Self::GtEq,
+            Self::Gt => Self::Lt,
+            Self::GtEq => Self::LtEq,
+            symmetric => symmetric,
+        }
+    }
+}
+
+impl Expr {
+    /// The type of its values.
+    pub fn data_type(&self) -> Result<DataType> {
+        Ok(match self {
+            Self::Column(field) => field.data_type().clone(),
+            Self::Literal(value) => value.data_type().clone(),
+            Self::Cast(_, to) => to.clone(),
+            Self::Arithmetic(op, left, right) => {
+                eval::arithmetic_type(*op, &left.data_type()?, &right.data_type()?)?
+            }
+            _ => DataType::Boolean,
+        })
+    }
+
+    /// The field that holds its values: a column's own, or a nullable one named by its text.
+    pub fn field(&self) -> Result<Field> {
+        Ok(match self {
+            Self::Column(field) => field.as_ref().clone(),
+            _ => Field::new(self.to_string(), self.data_type()?, true),
+        })
+    }
+
+    /// The expressions directly below it.
+    pub fn operands(&self) -> Vec<&Self> {
+        match self {
+            Self::Column(_) | Self::Literal(_) => vec![],
+            Self::Cast(value, _)
+            | Self::In(value, _)
+            | Self::Like(value, _)
+            | Self::IsNull(value)
+            | Self::Not(value) => vec![value],
+            Self::Arithmetic(_, left, right)
+            | Self::Compare(_, left, right)
+            | Self::And(left, right)
+            | Self::Or(left, right) => vec![left, right],
+        }
+    }
+
+    /// The columns that it reads, with repeats.
+    pub fn columns(&self) -> Vec<&FieldRef> {
+        match self {
+            Self::Column(field) => vec![field],
+            _ => self.operands().into_iter().flat_map(Self::columns).collect(),
+        }
+    }
+
+    /// The collation of a text value, or the one under which a comparison, IN or LIKE works.
+    pub fn collation(&self) -> Result<Option<&'static Collation>> {
+        let texts = match self {
+            Self::Compare(..) | Self::In(..) | Self::Like(..) => self.operands(),
+            _ => vec![self],
+        };
+        let texts = texts.into_iter().filter(|text| text.data_type().is_ok_and(|t| t.is_string()));
+        Collation::combine(texts.flat_map(Self::columns).filter_map(|field| field.collation()))
+    }
+
+    /// The parts of it that must all be true: itself, split at each AND.
+    pub fn into_conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::And(left, right) => [*left, *right].map(Self::into_conjuncts).concat(),
+            other => vec![other],
+        }
+    }
+}
+
+/// One key of an ordering.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SortKey<C = FieldRef> {
+    /// What is compared.
+    pub expr: Expr<C>,
+    /// Whether the greatest comes first.
+    pub descending: bool,
+    /// Whether NULL comes before every value, whatever the direction.
+    pub nulls_first: bool,
+}
+
+impl<C> Expr<C> {
+    /// Smallest first, with NULL as the smallest.
+    pub fn asc(self) -> SortKey<C> {
+        SortKey { expr: self, descending: false, nulls_first: true }
+    }
+
+    /// Greatest first, with NULL as the smallest.
+    pub fn desc(self) -> SortKey<C> {
+        SortKey { expr: self, descending: true, nulls_first: false }
+    }
+}

@@ -1,0 +1,97 @@
+//! A table, and what it offers.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, SchemaRef};
+
+use crate::scan::{Query, Reads};
+use crate::write::{Assignment, BatchWrites, RowChanges, StreamingWrite, WriteBuilder};
+
+/// Rows with a schema, as one transaction sees them. Only the schema is required.
+///
+/// A type that wraps another table must forward every accessor, or it silently offers less.
+pub trait Table: Send + Sync {
+    /// The name to use in plans and errors.
+    fn name(&self) -> String {
+        "table".into()
+    }
+
+    /// The columns. No two names may differ only in case.
+    fn schema(&self) -> SchemaRef;
+
+    /// The columns that identify a row, or none.
+    fn primary_key(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Scanning.
+    fn reads(&self) -> Option<&dyn Reads> {
+        None
+    }
+
+    /// Writing a bounded input.
+    fn batch_writes(&self) -> Option<&dyn BatchWrites> {
+        None
+    }
+
+    /// Writing an endless input, epoch by epoch.
+    fn streaming_writes(&self) -> Option<&dyn StreamingWrite> {
+        None
+    }
+
+    /// Updating and deleting single rows.
+    fn row_changes(&self) -> Option<&dyn RowChanges> {
+        None
+    }
+
+    /// How a write gives `column` its values. By default the SDK casts strictly, and a column may
+    /// be left out if it is nullable.
+    fn assignment(&self, column: &Field) -> Assignment {
+        Assignment::standard(column)
+    }
+}
+
+/// What a table offers. It is derived from the accessors, so the two cannot disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// [`Table::reads`].
+    pub read: bool,
+    /// [`Table::batch_writes`].
+    pub batch_write: bool,
+    /// [`Table::streaming_writes`].
+    pub streaming_write: bool,
+    /// [`Table::row_changes`].
+    pub row_changes: bool,
+}
+
+/// Using a table with no engine.
+pub trait TableExt {
+    /// What the table offers.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Starts a query for all rows and columns.
+    fn scan(&self) -> Query;
+
+    /// Starts a write.
+    fn write(&self) -> WriteBuilder;
+}
+
+impl TableExt for Arc<dyn Table> {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            read: self.reads().is_some(),
+            batch_write: self.batch_writes().is_some(),
+            streaming_write: self.streaming_writes().is_some(),
+            row_changes: self.row_changes().is_some(),
+        }
+    }
+
+    fn scan(&self) -> Query {
+        Query::new(self.clone())
+    }
+
+    fn write(&self) -> WriteBuilder {
+        WriteBuilder::new(self.clone())
+    }
+}

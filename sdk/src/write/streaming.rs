@@ -1,0 +1,57 @@
+//! Writing an endless input, as a chain of epochs that each take effect exactly once.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Mode, Write, WriteRequest};
+use crate::{Envelope, Result};
+
+/// A table that commits each epoch's rows together with a [`Marker`].
+///
+/// It outlives the transaction that loaded the table: each epoch is a transaction of its own.
+#[async_trait]
+pub trait StreamingWrite: Send + Sync {
+    /// Whether it takes `mode`. The driver refuses the others.
+    fn offers(&self, mode: &Mode) -> bool {
+        *mode == Mode::Append
+    }
+
+    /// The marker that `stream` last committed here. A driver resumes from it.
+    async fn marker(&self, stream: &str) -> Result<Option<Marker>>;
+
+    /// The write of one epoch. Its commit decides, atomically with the rows, by the stored marker:
+    ///
+    /// - equal to `epoch.from`: commit the rows, and store `epoch.to`;
+    /// - equal to `epoch.to`: `AlreadyCommitted`;
+    /// - anything else: `Rejected`, with `Conflict`.
+    async fn build(&self, epoch: Epoch, request: WriteRequest) -> Result<Write>;
+}
+
+/// How far a stream has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Marker {
+    /// The number of its last epoch. The first is 1.
+    pub epoch: u64,
+    /// The source's offset after that epoch.
+    pub offset: Envelope,
+}
+
+/// One link in a stream's chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Epoch {
+    /// The stream's name, which stays the same across restarts.
+    pub stream: String,
+    /// The marker that the epoch began from.
+    pub from: Option<Marker>,
+    /// The marker that it leads to.
+    pub to: Marker,
+}
+
+impl Epoch {
+    /// The epoch of `stream` that follows `from` and ends at `offset`.
+    pub fn after(stream: impl Into<String>, from: Option<Marker>, offset: Envelope) -> Self {
+        let epoch = from.as_ref().map_or(1, |marker| marker.epoch + 1);
+        Self { stream: stream.into(), from, to: Marker { epoch, offset } }
+    }
+}
