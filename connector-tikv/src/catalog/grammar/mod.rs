@@ -1,0 +1,54 @@
+//! TiDB's CREATE TABLE, both ways: from text to the definition that TiDB would store, and back.
+//!
+//! Whatever TiDB would refuse is an invalid-input error. Whatever it would accept and this
+//! connector cannot honour is an unsupported error that names the clause. Only clauses that have no
+//! effect in TiDB either, such as ENGINE, are passed over.
+
+mod charset;
+mod column;
+mod data_type;
+mod default;
+mod index;
+mod lexer;
+mod options;
+mod quote;
+mod show;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+pub use quote::{quote_name, quote_text};
+pub use show::show_create;
+pub use table::parse_table;
+
+use std::fmt::Display;
+
+use connector_tikv_format::schema::Name;
+use connector_tikv_format::{Error, Result};
+
+const MAX_NAME_LENGTH: usize = 64;
+
+fn unsupported(what: impl Display) -> Error {
+    Error::unsupported(format_args!("{what} is not supported"))
+}
+
+/// Checks the name of a table, column or index; `kind` says which.
+fn checked_name(kind: &str, name: &str) -> Result<Name> {
+    if name.is_empty() || name.ends_with(' ') {
+        return Err(Error::invalid(format_args!("incorrect {kind} name '{name}'")));
+    }
+    if name.chars().count() > MAX_NAME_LENGTH {
+        return Err(Error::invalid(format_args!(
+            "{kind} name '{name}' is longer than {MAX_NAME_LENGTH} characters"
+        )));
+    }
+    Ok(Name::new(name))
+}
+
+fn checked_comment(comment: String, max_length: usize) -> Result<String> {
+    if comment.len() > max_length {
+        return Err(Error::invalid(format_args!("a comment is longer than {max_length} bytes")));
+    }
+    Ok(comment)
+}
