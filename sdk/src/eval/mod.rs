@@ -33,6 +33,7 @@ pub use cast::cast;
 pub(crate) use cast::decimal_from_text;
 pub use like::like;
 pub use order::{RowKeys, comparison_keys, sort};
+pub use parse::is_time;
 pub use types::{
     Operand, arithmetic_type, average_type, comparison_type, decimal_type, exact_digits,
     is_lossless, operand_types, sum_type,

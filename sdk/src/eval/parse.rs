@@ -42,6 +42,11 @@ pub(super) fn time(text: &str) -> Option<i64> {
     Some(midnight + (seconds(clock)? - offset) * 1_000_000 + fraction_micros(fraction)?)
 }
 
+/// Whether [`cast`](super::cast) can read `text` as a date or a time.
+pub fn is_time(text: &str) -> bool {
+    time(text).is_some()
+}
+
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

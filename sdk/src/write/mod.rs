@@ -87,7 +87,7 @@ pub type Messages<W> = Vec<<<W as BatchWrite>::Writer as DataWriter>::Message>;
 
 /// The coordinator's side of a write.
 #[async_trait]
-pub trait BatchWrite: Send + Sized + 'static {
+pub trait BatchWrite: Send + Sync + Sized + 'static {
     /// What runs its tasks.
     type Writer: DataWriter;
 
@@ -156,7 +156,7 @@ pub trait JointWrites: Send + Sync {
 
 /// Ends a write or several, under the contracts of [`BatchWrite`]'s methods of the same names.
 #[async_trait]
-pub trait Committer: Send {
+pub trait Committer: Send + Sync {
     /// See [`BatchWrite::commit`].
     async fn commit(self: Box<Self>, messages: Vec<Envelope>) -> Outcome<Box<dyn Committer>>;
 

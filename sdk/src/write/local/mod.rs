@@ -11,6 +11,7 @@ use arrow::compute::{concat_batches, take_record_batch};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use shelf::{Shelf, Shelved};
@@ -44,6 +45,7 @@ type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 pub struct LocalHost {
     shelf: Arc<Shelf>,
     on_progress: Option<OnProgress>,
+    stop: Option<watch::Receiver<bool>>,
 }
 
 /// A host that holds up to 1 GiB and does not spill.
@@ -56,13 +58,29 @@ impl Default for LocalHost {
 impl LocalHost {
     /// A host that holds up to `memory_limit` bytes of rows, among all its writes.
     pub fn new(memory_limit: u64, spill: Option<Arc<dyn Spill>>) -> Self {
-        Self { shelf: Arc::new(Shelf::new(memory_limit, spill)), on_progress: None }
+        Self { shelf: Arc::new(Shelf::new(memory_limit, spill)), on_progress: None, stop: None }
     }
 
     /// Calls `report` each time a task takes in a batch.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// Once `stop` holds true, fails the stage that is running, so that the write is aborted. A
+    /// write that has begun to commit goes on to its end.
+    #[must_use]
+    pub fn stopped_by(self, stop: watch::Receiver<bool>) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    async fn unless_stopped<T>(self, job: impl Future<Output = Result<T>>) -> Result<T> {
+        let Some(mut stop) = self.stop else { return job.await };
+        tokio::select! {
+            biased;
+            true = async { stop.wait_for(|stop| *stop).await.is_ok() } => Err(Error::invalid("interrupted; nothing was written")),
+            ended = job => ended,
+        }
     }
 }
 
@@ -171,13 +189,12 @@ impl Host for LocalHost {
     async fn materialize(&self, mut rows: LocalRows) -> Result<(LocalRows, Size)> {
         if rows.size().is_none() {
             let mut parts = vec![Vec::new(); rows.parts.len()];
-            let jobs =
-                rows.parts.into_iter().map(|part| {
-                    let shelf = self.shelf.clone();
-                    async move {
-                        part.read(Vec::new())?.map(|batch| shelf.put(batch?)).try_collect().await
-                    }
-                });
+            let jobs = rows.parts.into_iter().map(|part| {
+                let shelf = self.shelf.clone();
+                self.clone().unless_stopped(async move {
+                    part.read(Vec::new())?.map(|batch| shelf.put(batch?)).try_collect().await
+                })
+            });
             run_all(jobs.collect(), usize::MAX, |number, kept| parts[number] = kept).await?;
             rows = LocalRows::kept(parts, Vec::new());
         }
@@ -286,7 +303,9 @@ impl Running {
         });
         let task = Task::new(self.work.stage, index, 0, input.boxed(), output);
         let message = match &self.work.step {
-            Step::Write(spec) => Some(self.work.writer.write_any(spec, task).await?),
+            Step::Write(spec) => Some(
+                self.host.clone().unless_stopped(self.work.writer.write_any(spec, task)).await?,
+            ),
             Step::Finish(receipt) => {
                 self.work.writer.finish_any(receipt, task).await.map(|()| None)?
             }

@@ -1,0 +1,80 @@
+//! TiKV as a transactional store of keys and values. Nothing here knows of tables.
+//!
+//! Keys are raw everywhere but in `regions`, which talks to PD in their encoded form.
+
+mod commit;
+mod gc;
+mod locks;
+mod pd;
+mod prewrite;
+mod regions;
+mod retry;
+mod route;
+mod snapshot;
+mod split;
+mod transport;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use connector_sdk::Result;
+
+pub(crate) use commit::{Decided, Primary};
+pub(crate) use gc::Hold;
+pub(crate) use prewrite::{Refusal, Ticket, mutation};
+pub(crate) use snapshot::{Page, Snapshot};
+
+use crate::Options;
+
+/// From a key up to, and not including, another. Neither is empty.
+pub(crate) type KeyRange = Range<Bytes>;
+
+pub(crate) struct Cluster {
+    transport: Arc<transport::Transport>,
+    pd: Arc<pd::Pd>,
+    regions: regions::Regions,
+    gc: Arc<gc::Lease>,
+    call_timeout: Duration,
+    retry_for: Duration,
+}
+
+impl Cluster {
+    pub async fn connect(options: &Options) -> Result<Arc<Self>> {
+        let transport = Arc::new(transport::Transport::new(options.tls.as_ref())?);
+        let pd = Arc::new(pd::Pd::connect(transport.clone(), options).await?);
+        Ok(Arc::new(Self {
+            regions: regions::Regions::new(pd.clone()),
+            gc: gc::Lease::new(pd.clone()),
+            transport,
+            pd,
+            call_timeout: options.call_timeout,
+            retry_for: options.retry_for,
+        }))
+    }
+
+    pub async fn timestamp(&self) -> Result<u64> {
+        self.pd.timestamp().await
+    }
+
+    fn retry(&self) -> retry::Retry {
+        retry::Retry::new(self.retry_for)
+    }
+}
+
+/// Every key that begins with `prefix`.
+pub(crate) fn prefix_range(prefix: Vec<u8>) -> KeyRange {
+    let end = connector_tikv_format::key::prefix_successor(&prefix);
+    prefix.into()..end.into()
+}
+
+/// The least key above `key`.
+pub(crate) fn key_after(key: &[u8]) -> Bytes {
+    [key, &[0]].concat().into()
+}
+
+/// The milliseconds in a timestamp.
+fn physical(timestamp: u64) -> u64 {
+    timestamp >> 18
+}

@@ -1,0 +1,136 @@
+//! What any process can do for a transaction, given its ticket: lock keys, and later commit them.
+
+use bytes::Bytes;
+use connector_sdk::{Error, Result};
+use connector_tikv_wire::kv::{self, Mutation, Op};
+use serde::{Deserialize, Serialize};
+
+use super::Cluster;
+use super::regions::Region;
+use super::route::{ascending, refused};
+use crate::error::conflict;
+
+/// All that a prewrite needs to know of its transaction.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    pub start_ts: u64,
+    pub primary: Bytes,
+    /// Milliseconds from `start_ts`. Only the primary's is extended, and only that one counts.
+    pub lock_ttl: u64,
+    /// About how many keys there are, which tells others how best to clear the locks.
+    pub size: u64,
+}
+
+/// Why a prewrite failed. The caller can name a key in its user's terms.
+pub(crate) enum Refusal {
+    /// An Insert's key has a value.
+    Exists(Bytes),
+    /// Another transaction wrote the key after this one began.
+    Conflict(Bytes),
+    Other(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Exists(key) | Refusal::Conflict(key) => {
+                conflict(format!("another transaction wrote key {}", hex::encode(key)))
+            }
+            Refusal::Other(error) => error,
+        }
+    }
+}
+
+pub(crate) fn mutation(op: Op, key: impl Into<Bytes>, value: impl Into<Bytes>) -> Mutation {
+    Mutation { op: op as i32, key: key.into(), value: value.into(), ..Default::default() }
+}
+
+impl Cluster {
+    /// Locks ascending `mutations`. No other call may lock any of their keys for this transaction:
+    /// TiKV would accept the second and drop it.
+    pub async fn prewrite(
+        &self,
+        ticket: &Ticket,
+        mut mutations: &[Mutation],
+    ) -> Result<(), Refusal> {
+        ascending(mutations.iter().map(|mutation| &mutation.key))?;
+        let mut retry = self.retry();
+        while let Some(first) = mutations.first() {
+            let within = |region: &Region| {
+                mutations.partition_point(|mutation| region.reaches(&mutation.key))
+            };
+            let request = |region: &Region| kv::PrewriteRequest {
+                mutations: mutations[..within(region)].to_vec(),
+                primary_lock: ticket.primary.clone(),
+                start_version: ticket.start_ts,
+                lock_ttl: ticket.lock_ttl,
+                txn_size: ticket.size,
+                // With this set, readers push our commit past their snapshots instead of waiting.
+                min_commit_ts: ticket.start_ts + 1,
+                ..Default::default()
+            };
+            let (region, reply) = self.send(&first.key, &mut retry, request).await?;
+            if reply.errors.is_empty() {
+                mutations = &mutations[within(&region)..];
+                retry = self.retry();
+            } else if let Some(lock) = self.clear_locks(ticket, reply.errors).await? {
+                let (key, owner) = (hex::encode(&lock.key), lock.lock_version);
+                retry.wait(conflict(format!("key {key} is locked by transaction {owner}"))).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the locks that a prewrite met, and gives one that is alive if there is any.
+    async fn clear_locks(
+        &self,
+        ticket: &Ticket,
+        errors: Vec<kv::KeyError>,
+    ) -> Result<Option<kv::LockInfo>, Refusal> {
+        let mut last_owner = None;
+        for error in errors {
+            let lock = match error {
+                kv::KeyError { already_exist: Some(found), .. } => {
+                    return Err(Refusal::Exists(found.key));
+                }
+                kv::KeyError { conflict: Some(found), .. } => {
+                    return Err(Refusal::Conflict(found.key));
+                }
+                kv::KeyError { locked: Some(lock), .. } => lock,
+                other => return Err(refused("a prewrite", &other).into()),
+            };
+            let fate = match last_owner {
+                Some((owner, fate)) if owner == (lock.lock_version, lock.lock_type) => fate,
+                _ => self.fate(&lock, 0).await?.0,
+            };
+            last_owner = Some(((lock.lock_version, lock.lock_type), fate));
+            if !self.remove_lock(&lock, fate).await? {
+                // Only the younger waits, so two transactions never wait for each other.
+                return if lock.lock_version > ticket.start_ts {
+                    Err(Refusal::Conflict(lock.key))
+                } else {
+                    Ok(Some(lock))
+                };
+            }
+        }
+        Ok(None)
+    }
+
+    /// Commits ascending secondary `keys`, once the primary is committed at `commit_ts`.
+    pub async fn commit_keys(&self, start_ts: u64, commit_ts: u64, keys: &[Bytes]) -> Result<()> {
+        let request = |keys| kv::CommitRequest {
+            start_version: start_ts,
+            commit_version: commit_ts,
+            keys,
+            context: None,
+        };
+        let error = self.send_keys(keys, request).await?.into_iter().find_map(|reply| reply.error);
+        error.map_or(Ok(()), |error| Err(refused("a commit", &error)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Getting a request to the region that holds its key, through splits, merges and moved leaders.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use connector_sdk::{Error, ErrorKind, Result};
+use connector_tikv_wire::{RegionCall, kv, region_error};
+
+use super::regions::Region;
+use super::retry::Retry;
+use super::{Cluster, KeyRange};
+use crate::error::unavailable;
+
+impl Cluster {
+    pub(super) async fn region_of(&self, key: &[u8], retry: &mut Retry) -> Result<Arc<Region>> {
+        loop {
+            match self.regions.locate(key).await? {
+                Some(region) => return Ok(region),
+                None => {
+                    retry
+                        .wait(unavailable(format!(
+                            "PD knows no region for key {}",
+                            hex::encode(key)
+                        )))
+                        .await?
+                }
+            }
+        }
+    }
+
+    /// Ascending `ranges`, in one group for each region that they now touch.
+    pub async fn by_region(&self, mut ranges: Vec<KeyRange>) -> Result<Vec<Vec<KeyRange>>> {
+        let mut groups = Vec::new();
+        while let Some(first) = ranges.first() {
+            let (within, rest) =
+                self.region_of(&first.start, &mut self.retry()).await?.divide(&ranges);
+            groups.push(within);
+            ranges = rest;
+        }
+        Ok(groups)
+    }
+
+    /// Sends the request that `build` makes for the region of `key`, and gives the region that
+    /// answered. `build` runs again for each try, as the region's bounds may have changed.
+    ///
+    /// A try whose answer was lost is repeated, so the request must be idempotent.
+    pub(super) async fn send<C: RegionCall>(
+        &self,
+        key: &[u8],
+        retry: &mut Retry,
+        mut build: impl FnMut(&Region) -> C,
+    ) -> Result<(Arc<Region>, C::Reply)> {
+        let mut is_retry_request = false;
+        loop {
+            let region = self.region_of(key, retry).await?;
+            let mut request = build(&region);
+            request.set_context(kv::Context {
+                region_id: region.meta.id,
+                region_epoch: region.meta.region_epoch,
+                peer: Some(region.leader),
+                max_execution_duration_ms: self.call_timeout.as_millis() as u64,
+                is_retry_request,
+                ..request.context().cloned().unwrap_or_default()
+            });
+            let address = self.regions.address(region.leader.store_id).await?;
+            let cause = match self.transport.call(&address, request, self.call_timeout).await {
+                Ok(mut reply) => match C::take_region_error(&mut reply) {
+                    None => return Ok((region, reply)),
+                    Some(error) => {
+                        self.learn(&region, error).context(format!("{} to {address}", C::NAME))
+                    }
+                },
+                Err(error) => {
+                    self.regions.forget(&region);
+                    self.regions.forget_address(region.leader.store_id);
+                    error
+                }
+            };
+            if cause.kind() != ErrorKind::Unavailable {
+                return Err(cause);
+            }
+            retry.wait(cause).await?;
+            is_retry_request = true;
+        }
+    }
+
+    /// Sends ascending `keys`, in one request for each region.
+    pub(super) async fn send_keys<C: RegionCall>(
+        &self,
+        mut keys: &[Bytes],
+        build: impl Fn(Vec<Bytes>) -> C,
+    ) -> Result<Vec<C::Reply>> {
+        ascending(keys.iter())?;
+        let mut replies = Vec::new();
+        while let Some(first) = keys.first() {
+            let within = |region: &Region| keys.partition_point(|key| region.reaches(key));
+            let (region, reply) = self
+                .send(first, &mut self.retry(), |region| build(keys[..within(region)].to_vec()))
+                .await?;
+            keys = &keys[within(&region)..];
+            replies.push(reply);
+        }
+        Ok(replies)
+    }
+
+    /// Mends the cache. The error is `Unavailable` if another try may succeed.
+    fn learn(&self, region: &Region, error: region_error::Error) -> Error {
+        let message = format!("region {}: {}", region.meta.id, error.message);
+        if error.raft_entry_too_large.is_some() || error.disk_full.is_some() {
+            return Error::new(ErrorKind::Limit, message);
+        }
+        if let Some(leader) = error.not_leader.and_then(|moved| moved.leader) {
+            self.regions.set_leader(region, leader);
+        } else if let Some(changed) = error.epoch_not_match {
+            self.regions.replace(region, changed.current_regions);
+        } else if error.server_is_busy.is_none() {
+            self.regions.forget(region);
+            self.regions.forget_address(region.leader.store_id);
+        }
+        unavailable(message)
+    }
+}
+
+/// A key that is twice in one request crashes the store, so this runs just before each is sent.
+pub(super) fn ascending<'a>(keys: impl Iterator<Item = &'a Bytes>) -> Result<()> {
+    match keys.is_sorted_by(|a, b| a < b) {
+        true => Ok(()),
+        false => Err(Error::internal("the keys of a request do not strictly ascend")),
+    }
+}
+
+/// An error that TiKV gave and that the caller has no answer to.
+pub(super) fn refused(call: &str, error: &kv::KeyError) -> Error {
+    match [&error.abort, &error.retryable].into_iter().find(|text| !text.is_empty()) {
+        Some(text) => Error::internal(format!("TiKV refused {call}: {text:.300}")),
+        None => Error::internal(format!("TiKV refused {call}: {:.300}", format!("{error:?}"))),
+    }
+}

@@ -1,0 +1,214 @@
+//! The analyzer rule that applies the SDK's meanings to every node of a plan.
+
+use std::sync::Arc;
+
+use connector_sdk::Collation;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
+use datafusion::common::{DFSchema, not_impl_err};
+use datafusion::error::Result;
+use datafusion::functions_aggregate::expr_fn::min;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{
+    Aggregate, Distinct, Expr, Filter, Join, LogicalPlan, Projection, SortExpr, Window, ident,
+};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
+
+use super::Kernel;
+use super::compare::Comparer;
+use super::lineage::Inputs;
+
+#[derive(Debug)]
+pub(super) struct Meanings;
+
+impl AnalyzerRule for Meanings {
+    fn name(&self) -> &str {
+        "sdk_meanings"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _config: &ConfigOptions) -> Result<LogicalPlan> {
+        let mut comparer = Comparer::default();
+        Ok(plan
+            .transform_up_with_subqueries(|node| {
+                rewrite(node, &mut comparer).map(Transformed::yes)
+            })?
+            .data)
+    }
+}
+
+fn rewrite(mut node: LogicalPlan, comparer: &mut Comparer) -> Result<LogicalPlan> {
+    let inputs = Inputs::of(&node);
+    if let LogicalPlan::Join(join) = &mut node {
+        join_on_keys(join, comparer)?;
+    }
+    // DataFusion's coercion runs at each step too: before it, the type of a CASE is only a guess.
+    let mut coercion = TypeCoercionRewriter::new(&inputs.schema);
+    let names = NamePreserver::new(&node);
+    let node = node.map_expressions(|expr| {
+        let name = names.save(&expr);
+        let expr = expr.transform_up(|expr| coercion.f_up(comparer.rewrite(expr, &inputs)?))?;
+        Ok(Transformed::yes(name.restore(expr.data)))
+    })?;
+    match coercion.coerce_plan(node.data)?.recompute_schema()? {
+        LogicalPlan::Sort(mut sort) => {
+            order_by_keys(&mut sort.expr, &inputs)?;
+            Ok(LogicalPlan::Sort(sort))
+        }
+        LogicalPlan::Aggregate(aggregate) => group_by_keys(aggregate, &inputs),
+        LogicalPlan::Distinct(Distinct::All(input)) => {
+            let columns = columns(input.schema());
+            group_by_keys(Aggregate::try_new(input, columns, Vec::new())?, &inputs)
+        }
+        LogicalPlan::Distinct(Distinct::On(_)) => not_impl_err!("DISTINCT ON"),
+        LogicalPlan::Window(window) => window_by_keys(window, &inputs),
+        LogicalPlan::Filter(filter) if filter.predicate.contains_outer() => name_inner_keys(filter),
+        other => Ok(other),
+    }
+}
+
+fn columns(schema: &DFSchema) -> Vec<Expr> {
+    schema.columns().into_iter().map(Expr::Column).collect()
+}
+
+fn key_collation(expr: &Expr, inputs: &Inputs) -> Result<Option<&'static str>> {
+    Ok(inputs.lineage(expr).key_collation()?.map(Collation::name))
+}
+
+fn to_key(expr: &mut Expr, inputs: &Inputs) -> Result<()> {
+    if let Some(collation) = key_collation(expr, inputs)? {
+        *expr = Kernel::Key(collation).call([std::mem::take(expr).unalias()]);
+    }
+    Ok(())
+}
+
+fn order_by_keys(order: &mut [SortExpr], inputs: &Inputs) -> Result<()> {
+    order.iter_mut().try_for_each(|key| to_key(&mut key.expr, inputs))
+}
+
+/// The pairs of USING, INTERSECT and EXCEPT. Those of ON are still comparisons in the filter.
+fn join_on_keys(join: &mut Join, comparer: &mut Comparer) -> Result<()> {
+    if !join.on.is_empty() {
+        let (left, right) = (Inputs::from_output(&join.left), Inputs::from_output(&join.right));
+        for pair in &mut join.on {
+            *pair = comparer.pair((pair.0.clone(), &left), (pair.1.clone(), &right))?;
+        }
+    }
+    Ok(())
+}
+
+/// Moves an aggregate or window function onto keys. For MIN and MAX, gives the kernel that turns
+/// its result back into text.
+fn call_on_keys(call: &mut Expr, inputs: &Inputs) -> Result<Option<Kernel>> {
+    let (name, distinct, arguments) = match call {
+        Expr::Alias(alias) => return call_on_keys(&mut alias.expr, inputs),
+        Expr::AggregateFunction(call) => {
+            order_by_keys(&mut call.params.order_by, inputs)?;
+            (call.func.name(), call.params.distinct, &mut call.params.args)
+        }
+        Expr::WindowFunction(call) => {
+            order_by_keys(&mut call.params.order_by, inputs)?;
+            call.params.partition_by.iter_mut().try_for_each(|part| to_key(part, inputs))?;
+            (call.fun.name(), call.params.distinct, &mut call.params.args)
+        }
+        _ => return Ok(None),
+    };
+    match (name, arguments.as_mut_slice()) {
+        ("min" | "max", [value]) if let Some(collation) = key_collation(value, inputs)? => {
+            *value = Kernel::Pack(collation).call([std::mem::take(value)]);
+            return Ok(Some(Kernel::Unpack(collation)));
+        }
+        ("count", values) if distinct => {
+            values.iter_mut().try_for_each(|value| to_key(value, inputs))?
+        }
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// Rewrites `calls` in place, and gives the expression that stands for each one's old result.
+fn calls_on_keys(calls: &mut [Expr], inputs: &Inputs) -> Result<Vec<Expr>> {
+    let results = calls.iter_mut().map(|call| {
+        let (name, before) = (call.schema_name().to_string(), call.clone());
+        let unpack = call_on_keys(call, inputs)?;
+        if *call != before {
+            *call = std::mem::take(call).unalias().alias(&name);
+        }
+        Ok(unpack.into_iter().fold(ident(name), |packed, unpack| unpack.call([packed])))
+    });
+    results.collect()
+}
+
+/// `outputs` of `plan`, under the names that `schema` gives them.
+pub(crate) fn named_as(
+    plan: LogicalPlan,
+    outputs: Vec<Expr>,
+    schema: &DFSchema,
+) -> Result<LogicalPlan> {
+    let named = outputs.into_iter().zip(schema.columns()).map(|(output, name)| match output {
+        Expr::Column(same) if same == name => Expr::Column(same),
+        other => other.alias_qualified(name.relation, name.name),
+    });
+    Ok(LogicalPlan::Projection(Projection::try_new(named.collect(), Arc::new(plan))?))
+}
+
+/// Groups by keys, and has the least text of each group stand for it.
+fn group_by_keys(aggregate: Aggregate, inputs: &Inputs) -> Result<LogicalPlan> {
+    let (mut groups, mut calls) = (aggregate.group_expr.clone(), aggregate.aggr_expr.clone());
+    let results = calls_on_keys(&mut calls, inputs)?;
+    let mut outputs = columns(&aggregate.schema);
+    outputs.truncate(outputs.len() - results.len());
+    for (position, (group, output)) in groups.iter_mut().zip(&mut outputs).enumerate() {
+        if let Expr::GroupingSet(set) = group {
+            for part in set.distinct_expr() {
+                if key_collation(part, inputs)?.is_some() {
+                    return not_impl_err!("ROLLUP and CUBE of collated text, such as {part}");
+                }
+            }
+        } else if let Some(collation) = key_collation(group, inputs)? {
+            let text = std::mem::take(group).unalias();
+            *group = Kernel::Key(collation).call([text.clone()]).alias(format!("$key{position}"));
+            calls.push(min(text).alias(format!("$text{position}")));
+            *output = ident(format!("$text{position}"));
+        }
+    }
+    if calls == aggregate.aggr_expr {
+        return Ok(LogicalPlan::Aggregate(aggregate));
+    }
+    let on_keys = LogicalPlan::Aggregate(Aggregate::try_new(aggregate.input, groups, calls)?);
+    named_as(on_keys, [outputs, results].concat(), &aggregate.schema)
+}
+
+fn window_by_keys(window: Window, inputs: &Inputs) -> Result<LogicalPlan> {
+    let mut calls = window.window_expr.clone();
+    let outputs = [columns(window.input.schema()), calls_on_keys(&mut calls, inputs)?].concat();
+    if calls == window.window_expr {
+        return Ok(LogicalPlan::Window(window));
+    }
+    named_as(LogicalPlan::Window(Window::try_new(calls, window.input)?), outputs, &window.schema)
+}
+
+/// DataFusion turns an aggregating subquery into a join only if the inner side of each correlated
+/// equality is a plain column, so keys and conversions there are computed below the filter.
+fn name_inner_keys(filter: Filter) -> Result<LogicalPlan> {
+    let mut below = columns(filter.input.schema());
+    let width = below.len();
+    let predicate = filter.predicate.transform_down(|expr| {
+        let Expr::BinaryExpr(mut comparison) = expr else { return Ok(Transformed::no(expr)) };
+        let sides = [&mut comparison.left, &mut comparison.right];
+        if sides.iter().any(|side| side.contains_outer()) {
+            for side in sides.into_iter().filter(|side| !side.contains_outer()) {
+                if let Some((Kernel::Key(_) | Kernel::Cast(_), _)) = Kernel::of(side) {
+                    let name = format!("$inner{}", below.len());
+                    below.push(std::mem::replace(&mut **side, ident(&name)).alias(name));
+                }
+            }
+        }
+        Ok(Transformed::yes(Expr::BinaryExpr(comparison)))
+    })?;
+    let mut input = filter.input;
+    if below.len() > width {
+        input = Arc::new(LogicalPlan::Projection(Projection::try_new(below, input)?));
+    }
+    Ok(LogicalPlan::Filter(Filter::try_new(predicate.data, input)?))
+}

@@ -1,0 +1,14 @@
+//! A connector's table in a DataFusion plan.
+//!
+//! DataFusion plans and optimizes over a bare [`Source`]. Then [`push_down`] moves work from the
+//! plan into each source's request, and planning the source negotiates that request for good.
+
+mod aggregate;
+mod exec;
+mod rule;
+mod source;
+mod translate;
+
+pub(crate) use exec::ScanExec;
+pub(crate) use rule::push_down;
+pub(crate) use source::Source;

@@ -1,0 +1,56 @@
+//! Loading a statement's tables, through one transaction for each catalog.
+
+use std::sync::Arc;
+
+use connector_sdk::{Access, Error, ErrorKind, Result, Table, TableName, Transaction};
+
+use super::Session;
+use crate::sql::Name;
+
+/// A loaded table, and where it is.
+pub(crate) struct Target {
+    pub catalog: String,
+    pub name: TableName,
+    pub table: Arc<dyn Table>,
+}
+
+impl Session {
+    /// The transaction that the statement, or the BEGIN around it, has with `catalog`.
+    pub(crate) async fn transaction(&mut self, catalog: &str) -> Result<Arc<dyn Transaction>> {
+        if let Some(open) = self.work.transactions.get(catalog) {
+            return Ok(open.clone());
+        }
+        let opened = self.catalog(catalog)?.begin(&self.context).await?;
+        self.work.transactions.insert(catalog.into(), opened.clone());
+        Ok(opened)
+    }
+
+    pub(crate) async fn load(&mut self, name: &Name, access: Access) -> Result<Target> {
+        let (catalog, name) = self.locate(name)?;
+        self.authorize(&catalog, &name, access).await?;
+        if self.work.has_written(&catalog, &name) {
+            let message = format!(
+                "table {name} was written in this transaction, and cannot be used again before COMMIT"
+            );
+            return Err(Error::unsupported(message));
+        }
+        let table = self.transaction(&catalog).await?.table(&name).await?;
+        Ok(Target { catalog, name, table })
+    }
+
+    pub(crate) async fn authorize(
+        &self,
+        catalog: &str,
+        table: &TableName,
+        access: Access,
+    ) -> Result<()> {
+        let Some(user) = &self.context.user else { return Ok(()) };
+        match self.catalog(catalog)?.authorizer() {
+            Some(authorizer) => authorizer.check(user, table, access).await,
+            None => Err(Error::new(
+                ErrorKind::Denied,
+                format!("catalog {catalog} cannot check the rights of {user}"),
+            )),
+        }
+    }
+}

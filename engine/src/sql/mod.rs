@@ -1,0 +1,96 @@
+//! From text to statements.
+
+mod dialect;
+mod parse;
+mod rewrite;
+mod split;
+
+use datafusion::sql::sqlparser::ast;
+
+pub(crate) use parse::{parse, parse_create_table, parse_select};
+pub(crate) use rewrite::rewrite;
+pub use split::Splitter;
+
+/// A dotted name, as typed.
+pub(crate) type Name = Vec<String>;
+
+/// A statement. Within its syntax trees, all names are in lower case.
+pub(crate) enum Statement {
+    Query(Query),
+    Explain(Query),
+    Copy { query: Query, path: String },
+    Insert(Box<ast::Insert>),
+    Update(Box<ast::Update>),
+    Delete(Box<ast::Delete>),
+    Define(Definition),
+    Show(Listing),
+    Use(Name),
+    Set { name: String, value: String },
+    Begin,
+    Commit,
+    Rollback,
+}
+
+pub(crate) enum Definition {
+    CreateDatabase { name: Name, if_not_exists: bool },
+    DropDatabase { name: Name, if_exists: bool },
+    CreateTable { name: Name, if_not_exists: bool, body: String },
+    DropTables { names: Vec<Name>, if_exists: bool },
+}
+
+pub(crate) enum Listing {
+    Catalogs,
+    Databases(Option<Name>),
+    Tables(Option<Name>),
+    Columns(Name),
+    CreateTable(Name),
+}
+
+pub(crate) struct Query {
+    pub tree: Box<ast::Query>,
+    /// The heading of each item in the select list, as typed. `None` is a `*`.
+    pub headings: Vec<Option<String>>,
+}
+
+impl Query {
+    pub fn new(tree: Box<ast::Query>) -> Self {
+        let headings = select_list(&tree.body).map(|items| items.iter().map(heading).collect());
+        Self { headings: headings.unwrap_or_else(|| vec![None]), tree }
+    }
+}
+
+fn heading(item: &ast::SelectItem) -> Option<String> {
+    match item {
+        ast::SelectItem::ExprWithAlias { alias, .. } => Some(alias.value.clone()),
+        ast::SelectItem::UnnamedExpr(ast::Expr::Identifier(name)) => Some(name.value.clone()),
+        ast::SelectItem::UnnamedExpr(ast::Expr::CompoundIdentifier(parts)) => {
+            parts.last().map(|name| name.value.clone())
+        }
+        ast::SelectItem::UnnamedExpr(expr) => Some(expr.to_string()),
+        _ => None,
+    }
+}
+
+fn select_list(body: &ast::SetExpr) -> Option<&[ast::SelectItem]> {
+    match body {
+        ast::SetExpr::Select(select) => Some(&select.projection),
+        ast::SetExpr::Query(query) => select_list(&query.body),
+        ast::SetExpr::SetOperation { left, .. } => select_list(left),
+        _ => None,
+    }
+}
+
+pub(crate) fn name_parts(name: &ast::ObjectName) -> Name {
+    let part = |part: &ast::ObjectNamePart| {
+        part.as_ident().map_or_else(|| part.to_string(), |name| name.value.clone())
+    };
+    name.0.iter().map(part).collect()
+}
+
+/// The path, if `name` is a quoted string as in `FROM 'x.csv'`.
+pub(crate) fn file_path(name: &ast::ObjectName) -> Option<&str> {
+    let [part] = name.0.as_slice() else { return None };
+    part.as_ident()
+        .filter(|name| matches!(name.quote_style, Some('\'' | '"')))
+        .map(|name| name.value.as_str())
+}

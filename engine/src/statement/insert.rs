@@ -1,0 +1,107 @@
+//! INSERT, REPLACE and INSERT OVERWRITE.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use connector_sdk::write::{self, Mode};
+use connector_sdk::{Access, BatchStream, Error, Result, Table, find_column};
+use datafusion::sql::sqlparser::ast::{self, SetExpr, TableObject};
+use futures::{StreamExt, stream};
+
+use super::plan::Planned;
+use super::{refuse, values};
+use crate::Session;
+use crate::sql::{Query, name_parts};
+
+pub(crate) async fn insert(session: &mut Session, insert: ast::Insert) -> Result<u64> {
+    refuse([
+        (insert.ignore, "INSERT IGNORE"),
+        (insert.on.is_some(), "ON DUPLICATE KEY UPDATE"),
+        (insert.or.is_some(), "INSERT OR"),
+        (insert.partitioned.is_some(), "INSERT … PARTITION"),
+        (insert.returning.is_some(), "RETURNING"),
+    ])?;
+    let (TableObject::TableName(name), Some(source)) = (&insert.table, insert.source) else {
+        return Err(Error::unsupported("INSERT takes a table's name, and VALUES or a query"));
+    };
+    let mode = match (insert.overwrite, insert.replace_into) {
+        (true, _) => Mode::Overwrite(None),
+        (_, true) => Mode::Replace,
+        _ => Mode::Append,
+    };
+    let target = session.load(&name_parts(name), Access::Insert).await?;
+    if mode != Mode::Append {
+        session.authorize(&target.catalog, &target.name, Access::Delete).await?;
+    }
+    let (table, schema) = (target.table.as_ref(), target.table.schema());
+    let listed = insert.columns.iter().map(|name| {
+        let found = find_column(&schema, &name_parts(name).join("."));
+        Ok(found.map_err(|error| error.context(table.name()))?.1.clone())
+    });
+    let listed = listed.collect::<Result<Vec<_>>>()?;
+    let is_bare =
+        source.with.is_none() && source.order_by.is_none() && source.limit_clause.is_none();
+    let (columns, rows) = match *source.body {
+        SetExpr::Values(rows) if is_bare => {
+            let batch = values::evaluate(session, table, listed, rows).await?;
+            (batch.schema(), vec![stream::iter([Ok(batch)]).boxed()])
+        }
+        _ => from_query(session, table, listed, Query::new(source)).await?,
+    };
+    let planned = write::plan(table, &columns, mode, session.in_transaction()).await?;
+    session.write(target, planned, rows).await
+}
+
+/// The query's rows, and their columns under the names of those that they go into.
+async fn from_query(
+    session: &mut Session,
+    table: &dyn Table,
+    listed: Vec<FieldRef>,
+    query: Query,
+) -> Result<(SchemaRef, Vec<BatchStream>)> {
+    let mut planned = Planned::new(session, &query, &HashSet::new()).await?;
+    let mut targets = if listed.is_empty() { table.schema().fields().to_vec() } else { listed };
+    // A whole file says by its header which column is which.
+    if planned.reads_one_file && query.headings == [None] {
+        let candidates = Schema::new(targets.clone());
+        let named = planned
+            .schema
+            .fields()
+            .iter()
+            .map(|field| Some(find_column(&candidates, field.name()).ok()?.1.clone()));
+        targets = named.collect::<Option<_>>().unwrap_or(targets);
+    }
+    check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
+
+    // Read as a number, `1.5` beside `1.25` would reach a text column as `1.50`.
+    let columns = targets.iter().zip(planned.schema.fields()).zip(&planned.lineage);
+    let retyped = columns.filter(|((to, from), _)| is_text(to) && !is_text(from));
+    let as_text: HashSet<_> =
+        retyped.flat_map(|(_, lineage)| lineage.file_columns.clone()).collect();
+    if !as_text.is_empty() {
+        planned = Planned::new(session, &query, &as_text).await?;
+    }
+    let fields = targets.iter().zip(planned.schema.fields());
+    let fields = fields.map(|(to, from)| Field::new(to.name(), from.data_type().clone(), true));
+    Ok((Arc::new(Schema::new(fields.collect::<Vec<_>>())), planned.streams().await?))
+}
+
+pub(super) fn is_text(field: &Field) -> bool {
+    field.data_type().is_string() || field.data_type().is_binary()
+}
+
+pub(super) fn check_count(
+    table: &dyn Table,
+    wanted: usize,
+    given: usize,
+    source: &str,
+) -> Result<()> {
+    if wanted != given {
+        let table = table.name();
+        return Err(Error::invalid(format!(
+            "{source} has {given} values for {wanted} columns of {table}"
+        )));
+    }
+    Ok(())
+}

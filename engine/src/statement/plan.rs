@@ -1,0 +1,223 @@
+//! Planning a query, for every statement that has one.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use connector_sdk::scan::Metrics;
+use connector_sdk::{Access, BatchStream, FieldExt, Result, eval};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{TableReference, plan_datafusion_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::{
+    AggregateUDF, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
+};
+use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
+use datafusion::sql::parser::Statement as DataFusionStatement;
+use datafusion::sql::planner::SqlToRel;
+use datafusion::sql::sqlparser::ast;
+use futures::StreamExt;
+
+use crate::error::Convert;
+use crate::meaning::{Lineage, Types};
+use crate::scan::{Source, push_down};
+use crate::sql::{self, Query};
+use crate::{Session, files};
+
+/// A query whose tables are loaded and whose columns are known.
+pub(super) struct Planned {
+    state: SessionState,
+    logical: LogicalPlan,
+    /// The columns, under their headings.
+    pub schema: SchemaRef,
+    pub lineage: Vec<Lineage>,
+    pub metrics: Metrics,
+    /// Whether its only table is a file.
+    pub reads_one_file: bool,
+}
+
+impl Planned {
+    /// `as_text` lists the columns of CSV files whose types are not to be inferred.
+    pub async fn new(
+        session: &mut Session,
+        query: &Query,
+        as_text: &HashSet<String>,
+    ) -> Result<Self> {
+        let mut tree = query.tree.clone();
+        sql::rewrite(&mut tree)?;
+        let paths = file_paths(&tree);
+        let statement = DataFusionStatement::Statement(ast::Statement::Query(tree).into());
+        let (state, metrics) = (session.state.clone(), Metrics::default());
+        let mut tables = Tables { state: &state, sources: HashMap::new() };
+        let mut spellings = HashMap::new();
+        for reference in state.resolve_table_references(&statement).convert()? {
+            let (provider, columns): (Arc<dyn TableProvider>, _) = match &reference {
+                TableReference::Bare { table } if paths.contains(table.as_ref()) => {
+                    files::open(table, &state, as_text).await?
+                }
+                _ => {
+                    let table = session.load(&reference.to_vec(), Access::Read).await?.table;
+                    (
+                        Arc::new(Source::new(table.clone(), session.pushdown, metrics.clone())),
+                        table.schema(),
+                    )
+                }
+            };
+            spellings.extend(
+                columns
+                    .fields()
+                    .iter()
+                    .map(|field| (field.name().to_lowercase(), field.name().clone())),
+            );
+            tables.sources.insert(reference, provider_as_source(provider));
+        }
+        let reads_one_file = paths.len() == 1 && tables.sources.len() == 1;
+        let logical = SqlToRel::new(&tables).statement_to_plan(statement).convert()?;
+        let logical = state
+            .analyzer()
+            .execute_and_check(logical, state.config_options(), |_, _| {})
+            .convert()?;
+        let lineage = Lineage::of_plan(&logical);
+        let schema = headed(logical.schema().as_arrow(), &query.headings, &spellings, &lineage);
+        Ok(Self { state, logical, schema, lineage, metrics, reads_one_file })
+    }
+
+    pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        let optimized = self
+            .state
+            .optimizer()
+            .optimize(self.logical.clone(), &self.state, |_, _| {})
+            .convert()?;
+        // Columns that only a pushed filter read are no longer needed.
+        let prune = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
+        let pushed =
+            prune.optimize(push_down(optimized).convert()?, &self.state, |_, _| {}).convert()?;
+        self.state.query_planner().create_physical_plan(&pushed, &self.state).await.convert()
+    }
+
+    /// The rows as one stream, in the query's order.
+    pub async fn stream(&self) -> Result<BatchStream> {
+        Ok(self.adopt(execute_stream(self.physical().await?, self.state.task_ctx()).convert()?))
+    }
+
+    /// The rows as streams that run in parallel.
+    pub async fn streams(&self) -> Result<Vec<BatchStream>> {
+        let streams =
+            execute_stream_partitioned(self.physical().await?, self.state.task_ctx()).convert()?;
+        Ok(streams.into_iter().map(|rows| self.adopt(rows)).collect())
+    }
+
+    fn adopt(&self, rows: datafusion::execution::SendableRecordBatchStream) -> BatchStream {
+        let schema = self.schema.clone();
+        let rows = rows.map(move |batch| {
+            let batch = batch.convert()?;
+            let columns = batch.columns().iter().zip(schema.fields());
+            let columns = columns.map(|(values, field)| eval::cast(values, field.data_type()));
+            eval::batch_of(schema.clone(), columns.collect::<Result<_>>()?, batch.num_rows())
+        });
+        rows.boxed()
+    }
+}
+
+fn file_paths(query: &ast::Query) -> HashSet<String> {
+    let mut paths = HashSet::new();
+    let _ = ast::visit_relations(query, |name| {
+        paths.extend(sql::file_path(name).map(String::from));
+        ControlFlow::<()>::Continue(())
+    });
+    paths
+}
+
+/// Names the columns as the user typed them, or under a `*` as their tables spell them.
+fn headed(
+    planned: &Schema,
+    headings: &[Option<String>],
+    spellings: &HashMap<String, String>,
+    lineage: &[Lineage],
+) -> SchemaRef {
+    let before: Vec<_> = headings.iter().map_while(Option::as_ref).collect();
+    let after: Vec<_> = headings.iter().rev().map_while(Option::as_ref).collect();
+    let fields =
+        planned.fields().iter().zip(lineage).enumerate().map(|(position, (field, lineage))| {
+            let typed = before
+                .get(position)
+                .or_else(|| after.get(planned.fields().len() - 1 - position))
+                .copied();
+            let name = typed.or_else(|| spellings.get(field.name())).unwrap_or(field.name());
+            let field = Field::new(name, field.data_type().clone(), true);
+            lineage.fraction_digits.into_iter().fold(field, FieldExt::with_fraction_digits)
+        });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// What DataFusion's planner may refer to.
+struct Tables<'a> {
+    state: &'a SessionState,
+    sources: HashMap<TableReference, Arc<dyn TableSource>>,
+}
+
+impl ContextProvider for Tables<'_> {
+    fn get_table_source(
+        &self,
+        name: TableReference,
+    ) -> datafusion::error::Result<Arc<dyn TableSource>> {
+        self.sources
+            .get(&name)
+            .cloned()
+            .ok_or_else(|| plan_datafusion_err!("table {name} does not exist"))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.state.expr_planners()
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(Types))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.state.scalar_functions().get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.state.window_functions().keys().cloned().collect()
+    }
+}
