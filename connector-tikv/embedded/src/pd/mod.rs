@@ -1,0 +1,10 @@
+//! The placement driver: timestamps, the map of regions, and safe points.
+
+pub mod calls;
+mod clock;
+mod regions;
+mod safe_points;
+
+pub use clock::{Clock, physical};
+pub use regions::{Region, RegionInfo, Regions, encode_key};
+pub use safe_points::SafePoints;
