@@ -81,8 +81,9 @@ pub fn scan(shard: &Shard<'_>, request: kv::ScanRequest) -> Answer<kv::ScanRespo
     let ends_outside = !region.end.is_empty() && span.end > region.end;
     if starts_outside || ends_outside {
         let reason = format!("InvalidReqRange: the scan leaves region {}", shard.region.id);
-        let pairs = vec![failed_pair(Failure::abort(reason))?];
-        return Ok(kv::ScanResponse { pairs, ..Default::default() });
+        let pair = failed_pair(Failure::abort(reason))?;
+        let error = pair.error.clone();
+        return Ok(kv::ScanResponse { region_error: None, error, pairs: vec![pair] });
     }
     if request.limit == 0 || (request.reverse && from.is_empty()) {
         return Ok(kv::ScanResponse::default());
