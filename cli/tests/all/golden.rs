@@ -1,0 +1,106 @@
+//! Runs the scripts in `tests/scripts`. Lines that start with `>` are what the statement above them
+//! gives. Each query also runs with pushdown off. `UPDATE_GOLDEN=1` rewrites the scripts.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use connector_engine::{Output, Session, Splitter};
+use connector_sdk::Result;
+
+use crate::support::{Fixture, rows, rows_unpushed};
+
+#[tokio::test]
+async fn scripts_for_any_connector() {
+    run_folder("any", async || Fixture::memory(1)).await;
+    run_folder("any", async || Fixture::memory(3)).await;
+    run_folder("any", Fixture::tikv).await;
+}
+
+#[tokio::test]
+async fn scripts_for_tikv() {
+    run_folder("tikv", Fixture::tikv).await;
+}
+
+#[tokio::test]
+async fn scripts_for_memory() {
+    run_folder("memory", async || Fixture::memory(1)).await;
+}
+
+async fn run_folder(folder: &str, fixture: impl AsyncFn() -> Fixture) {
+    let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts").join(folder);
+    let paths: Vec<_> = scripts.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!paths.is_empty());
+    for path in paths {
+        let expected = std::fs::read_to_string(&path).unwrap();
+        let mut fixture = fixture().await;
+        let actual = run(&mut fixture.session, &expected)
+            .await
+            .replace(&format!("{}.", fixture.database), "test.");
+        let actual = actual.replace(&format!("_in_{}", fixture.database), "_in_test");
+        fixture.close().await;
+        if std::env::var("UPDATE_GOLDEN").is_ok() {
+            std::fs::write(&path, &actual).unwrap();
+        } else if let Some((line, (expected, actual))) =
+            (1..).zip(lines(&expected).zip(lines(&actual))).find(|(_, (a, b))| a != b)
+        {
+            panic!("{}:{line}\nexpected: {expected}\n  actual: {actual}", path.display());
+        }
+    }
+}
+
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().chain(["(the end)"])
+}
+
+async fn run(session: &mut Session, script: &str) -> String {
+    let (mut splitter, mut out) = (Splitter::default(), String::new());
+    for line in script.lines().filter(|line| !line.starts_with('>')) {
+        writeln!(out, "{line}").unwrap();
+        for statement in splitter.push(&format!("{line}\n")) {
+            let given = outcome(session, &statement)
+                .await
+                .unwrap_or_else(|error| vec![format!("{:?}: {error}", error.kind())]);
+            given
+                .iter()
+                .flat_map(|text| text.lines())
+                .for_each(|line| writeln!(out, "> {line}").unwrap());
+        }
+    }
+    out
+}
+
+async fn outcome(session: &mut Session, statement: &str) -> Result<Vec<String>> {
+    let code = statement
+        .lines()
+        .find(|line| !line.starts_with("--") && !line.is_empty())
+        .unwrap_or_default();
+    let verb = code.split(' ').next().unwrap_or_default();
+    if !["SELECT", "WITH", "SHOW", "DESCRIBE", "EXPLAIN"].contains(&verb) {
+        return Ok(match session.execute(statement).await? {
+            Output::Count(rows) => vec![format!("{rows} rows")],
+            _ => Vec::new(),
+        });
+    }
+    let answer = rows(session, statement).await;
+    if verb == "EXPLAIN" {
+        // The operators above a scan are DataFusion's, and the regions the cluster's.
+        let plan = answer?.1.into_iter().flatten().flatten();
+        let ours = plan.filter(|line| {
+            ["ScanExec", "pushed", "declined"].iter().any(|word| line.trim().starts_with(word))
+        });
+        return Ok(ours
+            .map(|line| line.trim().split(", regions").next().unwrap().into())
+            .collect());
+    }
+    let unpushed = rows_unpushed(session, statement).await;
+    let (headings, cells) = answer?;
+    assert_eq!(cells, unpushed.unwrap().1, "pushdown changed the answer to {statement}");
+    let shown = |cell: Option<String>| {
+        cell.map_or("NULL".into(), |text| {
+            if text.is_empty() || text.ends_with(' ') { format!("'{text}'") } else { text }
+        })
+    };
+    let lines =
+        cells.into_iter().map(|row| row.into_iter().map(shown).collect::<Vec<_>>().join(" | "));
+    Ok([headings.join(" | ")].into_iter().chain(lines).collect())
+}

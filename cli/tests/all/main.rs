@@ -1,0 +1,9 @@
+//! The engine, the connectors and the shell together, through SQL and through the program itself.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod files;
+mod generated;
+mod golden;
+mod program;
+mod recorded;
+mod support;
