@@ -66,13 +66,22 @@ pub(super) fn check_published(number: usize, answer: &[Vec<String>]) -> Result<(
     let published = answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1);
     let published: Vec<Vec<_>> =
         published.map(|line| line.split('|').map(str::trim).collect()).collect();
-    let agrees = |ours: &str, theirs: &str| match (ours.parse::<f64>(), theirs.parse::<f64>()) {
-        (Ok(ours), Ok(theirs)) => (ours - theirs).abs() <= 0.005_01,
+    let agrees = |column: usize, ours: &str, theirs: &str| match (
+        number,
+        column,
+        ours.parse::<f64>(),
+        theirs.parse::<f64>(),
+    ) {
+        // The crate's copy of this answer lacks the last two digits of each key.
+        (11, 0, Ok(ours), Ok(theirs)) => (ours / 100.0).floor() == theirs,
+        // This one is published 3 cents below the exact value, within the specification's margin.
+        (17, _, Ok(ours), Ok(theirs)) => (ours - theirs).abs() < 0.04,
+        (.., Ok(ours), Ok(theirs)) => (ours - theirs).abs() <= 0.005_01,
         _ => ours.trim() == theirs,
     };
     let differs = |(ours, theirs): &(&Vec<String>, &Vec<&str>)| {
         ours.len() != theirs.len()
-            || !ours.iter().zip(*theirs).all(|(ours, theirs)| agrees(ours, theirs))
+            || !(0..ours.len()).all(|column| agrees(column, &ours[column], theirs[column]))
     };
     let wrong = |what: String| {
         Err(Error::internal(format!("query {number} differs from the published answer: {what}")))

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
 };
 
 use super::rule::{Below, with_source};
-use super::translate::{Translated, Translator};
+use super::translate::{Translated, Translator, as_written};
 use crate::meaning::{Kernel, named_as};
 
 /// How one column of the plan's aggregate comes from the source's answer.
@@ -35,8 +35,7 @@ pub(super) fn push_aggregate(aggregate: Aggregate, below: Below) -> Result<Logic
             Ok(translated) => translated,
             Err(reason) => {
                 let parts = aggregate.aggr_expr.iter().chain(&aggregate.group_expr);
-                let parts: Vec<_> =
-                    parts.map(|part| part.clone().unalias().human_display().to_string()).collect();
+                let parts: Vec<_> = parts.map(as_written).collect();
                 return unchanged(below.withhold("aggregate", parts.join(", "), reason));
             }
         };

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
 
 use super::Source;
 use super::aggregate::push_aggregate;
-use super::translate::{Translated, Translator};
+use super::translate::{Translated, Translator, as_written};
 
 /// Sorts and limits stay in the plan even if a connector takes them whole: redoing them on the few
 /// rows that come costs nothing, and lets partitions be read in any order.
@@ -148,8 +148,7 @@ fn push_filters(filter: Filter, mut below: Below) -> Result<LogicalPlan> {
         match &translated {
             Ok(offered) => below.source.request.filters.push(offered.clone()),
             Err(reason) => {
-                let (subject, verdict) =
-                    (conjunct.human_display().to_string(), Verdict::Declined(reason.clone()));
+                let (subject, verdict) = (as_written(conjunct), Verdict::Declined(reason.clone()));
                 below.source.withheld.push(Decision { kind: "filter", subject, verdict });
             }
         }
@@ -182,8 +181,7 @@ fn push_first_rows(order: &[SortExpr], rows: usize, mut below: Below) -> Source 
         }
         Err(reason) if order.is_empty() => below.withhold("limit", rows.to_string(), reason),
         Err(reason) => {
-            let keys: Vec<_> =
-                order.iter().map(|key| key.expr.human_display().to_string()).collect();
+            let keys: Vec<_> = order.iter().map(|key| as_written(&key.expr)).collect();
             below.withhold("top-n", format!("{rows} by {}", keys.join(", ")), reason)
         }
     }

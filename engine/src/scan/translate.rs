@@ -3,7 +3,8 @@
 use connector_sdk::expr::{self as sdk, Comparison};
 use connector_sdk::{Collation, FieldExt, Scalar, eval};
 use datafusion::arrow::datatypes::{DataType, Schema};
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, SortExpr};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, SortExpr, ident};
 
 use crate::meaning::{Kernel, original_text, to_scalar};
 
@@ -210,4 +211,20 @@ fn unknown(expr: &Expr) -> String {
         Expr::ScalarFunction(call) => format!("the SDK has no function {}", call.name()),
         other => format!("the SDK has no {} expression", other.variant_name()),
     }
+}
+
+/// An expression for EXPLAIN, without the sort keys and widenings that its user did not write.
+pub(super) fn as_written(expr: &Expr) -> String {
+    let plain = expr.clone().transform_up(|expr| {
+        Ok(Transformed::yes(match (Kernel::of(&expr), original_text(&expr), &expr) {
+            (Some((Kernel::Key(_) | Kernel::Pack(_) | Kernel::Addend, [value])), ..) => {
+                value.clone()
+            }
+            (_, Some(text), _) => ident(Scalar::from(text).to_string()),
+            (.., Expr::Column(column)) => ident(&column.name),
+            (.., Expr::Alias(alias)) => (*alias.expr).clone(),
+            _ => expr,
+        }))
+    });
+    plain.as_ref().map_or(expr, |plain| &plain.data).human_display().to_string()
 }
