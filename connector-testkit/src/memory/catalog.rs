@@ -142,8 +142,8 @@ impl Transaction for MemoryTransaction {
 }
 
 impl JointWrites for MemoryTransaction {
-    fn committer(&self) -> Box<dyn Committer> {
-        Box::new(self.joint.clone())
+    fn committer(&self) -> Result<Box<dyn Committer>> {
+        Ok(Box::new(self.joint.clone()))
     }
 }
 

@@ -32,7 +32,8 @@ impl TikvTransaction {
             catalog.system(&snapshot),
             meta::databases(&snapshot)
         )?;
-        let pending = Pending::new(catalog.cluster.clone(), snapshot.ts, hold, system.clone());
+        let pending =
+            Pending::new(catalog.cluster.clone(), snapshot.ts, hold.into(), system.clone());
         Ok(Self { snapshot, system, zero_dates, databases, tables: Mutex::default(), pending })
     }
 

@@ -170,6 +170,8 @@ async fn beat(cluster: Arc<Cluster>, primary_lock: Bytes, start_version: u64, ag
             Ok(Ok(_))
         ) {
             tracing::warn!(start_version, "a heartbeat did not arrive");
+            // The store may have gone silent, and the leader moved.
+            cluster.regions.forget_key(&primary_lock);
         }
     }
 }

@@ -51,26 +51,31 @@ impl Lease {
             .is_some_and(|(granted, until)| granted <= ts && Instant::now() < until)
     }
 
-    /// Moves the safe point to the oldest hold, or removes it if there is none.
+    /// Moves the safe point to the oldest hold that GC has not passed, or removes it if there is none.
     async fn update(&self) -> Result<()> {
         let mut granted = self.granted.lock().await;
-        let oldest = self.holds.lock().keys().next().copied();
-        if oldest.is_none() && granted.is_none() {
+        if granted.is_none() && self.holds.lock().is_empty() {
             return Ok(());
         }
-        let request = pd::UpdateServiceGCSafePointRequest {
-            service_id: self.service_id.clone().into(),
-            ttl: oldest.map_or(0, |_| TTL.as_secs() as i64),
-            safe_point: oldest.unwrap_or(1) - 1,
-            header: None,
-        };
-        // If the answer is lost, PD may have moved the safe point or not.
+        // If an answer is lost, PD may have moved the safe point or not.
         *granted = None;
-        let until = Instant::now() + TTL - RENEW_EVERY;
-        // A refusal looks like a success, but for the minimum that comes back.
-        let least = self.pd.call(request).await?.min_safe_point;
-        *granted = oldest.filter(|ts| least < *ts).map(|ts| (ts, until));
-        Ok(())
+        let mut passed = 0;
+        loop {
+            let oldest = self.holds.lock().range(passed + 1..).next().map(|(ts, _)| *ts);
+            let request = pd::UpdateServiceGCSafePointRequest {
+                service_id: self.service_id.clone().into(),
+                ttl: oldest.map_or(0, |_| TTL.as_secs() as i64),
+                safe_point: oldest.unwrap_or(1) - 1,
+                header: None,
+            };
+            let until = Instant::now() + TTL - RENEW_EVERY;
+            // A refusal looks like a success, but for the minimum that comes back.
+            passed = self.pd.call(request).await?.min_safe_point.min(u64::MAX - 1);
+            if oldest.is_none_or(|ts| passed < ts) {
+                *granted = oldest.map(|ts| (ts, until));
+                return Ok(());
+            }
+        }
     }
 }
 

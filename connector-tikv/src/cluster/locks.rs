@@ -5,11 +5,12 @@
 //! primary lock has outlived its TTL is rolled back, unless it is an async commit that had
 //! prewritten every key: that one is committed.
 
-use connector_sdk::Result;
+use connector_sdk::{Error, Result};
 use connector_tikv_wire::kv::{self, Action, LockInfo, Op};
 
 use super::route::refused;
 use super::{Cluster, physical};
+use crate::error::conflict;
 
 /// Below this many keys, a transaction's locks are resolved one by one, not region by region.
 const SMALL_TRANSACTION: u64 = 512;
@@ -94,40 +95,53 @@ impl Cluster {
                 locks.iter().map(|lock| lock.min_commit_ts).fold(primary.min_commit_ts, u64::max),
             ),
         };
-        self.remove_lock(primary, fate).await?;
+        self.remove_locks(std::slice::from_ref(primary), fate).await?;
         Ok(Some(fate))
     }
 
-    /// Commits or rolls back `lock`, as its transaction's `fate` says. False if that is still open.
-    pub(super) async fn remove_lock(&self, lock: &LockInfo, fate: Fate) -> Result<bool> {
-        let (start_version, keys) = (lock.lock_version, vec![lock.key.clone()]);
-        let commit_version = match fate {
-            Fate::Pushed | Fate::Alive => return Ok(false),
-            Fate::Committed(commit_ts) => commit_ts,
-            Fate::RolledBack | Fate::Abandoned => 0,
+    /// Commits or rolls back ascending `locks`, which one transaction took alike, as its `fate` says.
+    /// False if that is still open.
+    pub(super) async fn remove_locks(&self, locks: &[LockInfo], fate: Fate) -> Result<bool> {
+        let (lock, commit_version) = match (locks.first(), fate) {
+            (Some(lock), Fate::Committed(commit_ts)) => (lock, commit_ts),
+            (Some(lock), Fate::RolledBack | Fate::Abandoned) => (lock, 0),
+            _ => return Ok(false),
         };
+        let (start_version, keys) =
+            (lock.lock_version, locks.iter().map(|lock| lock.key.clone()).collect::<Vec<_>>());
         let error = if is_pessimistic(lock) {
-            let request = kv::PessimisticRollbackRequest {
+            // No later lock may go with it: its transaction may have taken the key again.
+            let for_update_ts =
+                Some(lock.lock_for_update_ts).filter(|ts| *ts > 0).unwrap_or(u64::MAX);
+            let request = |keys| kv::PessimisticRollbackRequest {
                 start_version,
-                for_update_ts: u64::MAX,
+                for_update_ts,
                 keys,
                 context: None,
             };
-            self.send(&lock.key, &mut self.retry(), |_| request.clone()).await?.1.errors.pop()
+            self.send_keys(&keys, request)
+                .await?
+                .into_iter()
+                .find_map(|mut reply| reply.errors.pop())
         } else {
-            let keys = if lock.txn_size < SMALL_TRANSACTION { keys } else { Vec::new() };
-            let request = kv::ResolveLockRequest {
-                start_version,
-                commit_version,
-                keys,
-                ..Default::default()
+            let request = |keys| {
+                let keys = if lock.txn_size < SMALL_TRANSACTION { keys } else { Vec::new() };
+                kv::ResolveLockRequest { start_version, commit_version, keys, ..Default::default() }
             };
-            self.send(&lock.key, &mut self.retry(), |_| request.clone()).await?.1.error
+            self.send_keys(&keys, request).await?.into_iter().find_map(|reply| reply.error)
         };
         error.map_or(Ok(true), |error| Err(refused("the removal of a lock", &error)))
     }
 }
 
-fn is_pessimistic(lock: &LockInfo) -> bool {
+pub(super) fn is_pessimistic(lock: &LockInfo) -> bool {
     lock.lock_type == Op::PessimisticLock as i32
+}
+
+pub(super) fn still_locked(lock: &LockInfo) -> Error {
+    conflict(format!(
+        "key {} is locked by transaction {}",
+        hex::encode(&lock.key),
+        lock.lock_version
+    ))
 }

@@ -6,6 +6,7 @@ use connector_tikv_wire::kv::{self, Mutation, Op};
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
+use super::locks::{is_pessimistic, still_locked};
 use super::regions::Region;
 use super::route::{ascending, refused};
 use crate::error::conflict;
@@ -79,43 +80,55 @@ impl Cluster {
             if reply.errors.is_empty() {
                 mutations = &mutations[within(&region)..];
                 retry = self.retry();
-            } else if let Some(lock) = self.clear_locks(ticket, reply.errors).await? {
-                let (key, owner) = (hex::encode(&lock.key), lock.lock_version);
-                retry.wait(conflict(format!("key {key} is locked by transaction {owner}"))).await?;
+                continue;
+            }
+            match self.clear_locks(ticket, reply.errors).await? {
+                Some(live) => retry.wait(still_locked(&live)).await?,
+                None => retry.check(conflict("other transactions' locks keep coming back"))?,
             }
         }
         Ok(())
     }
 
-    /// Removes the locks that a prewrite met, and gives one that is alive if there is any.
+    /// Removes the locks that a prewrite met in one region, and gives one that is alive if there is
+    /// any. There may be thousands, nearly all of one transaction.
     async fn clear_locks(
         &self,
         ticket: &Ticket,
         errors: Vec<kv::KeyError>,
     ) -> Result<Option<kv::LockInfo>, Refusal> {
-        let mut last_owner = None;
+        let mut locks = Vec::new();
         for error in errors {
-            let lock = match error {
+            match error {
                 kv::KeyError { already_exist: Some(found), .. } => {
                     return Err(Refusal::Exists(found.key));
                 }
                 kv::KeyError { conflict: Some(found), .. } => {
                     return Err(Refusal::Conflict(found.key));
                 }
-                kv::KeyError { locked: Some(lock), .. } => lock,
+                kv::KeyError { locked: Some(lock), .. } => locks.push(lock),
                 other => return Err(refused("a prewrite", &other).into()),
-            };
-            let fate = match last_owner {
-                Some((owner, fate)) if owner == (lock.lock_version, lock.lock_type) => fate,
-                _ => self.fate(&lock, 0).await?.0,
-            };
-            last_owner = Some(((lock.lock_version, lock.lock_type), fate));
-            if !self.remove_lock(&lock, fate).await? {
+            }
+        }
+        // A pessimistic transaction can change its primary, and leave stale locks under the old one.
+        let owner = |lock: &kv::LockInfo| {
+            (
+                lock.lock_version,
+                lock.primary_lock.clone(),
+                is_pessimistic(lock),
+                lock.lock_for_update_ts,
+            )
+        };
+        locks.sort_by_key(|lock| (owner(lock), lock.key.clone()));
+        for owned in locks.chunk_by(|a, b| owner(a) == owner(b)) {
+            let lock = &owned[0];
+            if !self.remove_locks(owned, self.fate(lock, 0).await?.0).await? {
                 // Only the younger waits, so two transactions never wait for each other.
-                return if lock.lock_version > ticket.start_ts {
-                    Err(Refusal::Conflict(lock.key))
+                let is_older = ticket.start_ts < lock.lock_version;
+                return if is_older {
+                    Err(Refusal::Conflict(lock.key.clone()))
                 } else {
-                    Ok(Some(lock))
+                    Ok(Some(lock.clone()))
                 };
             }
         }

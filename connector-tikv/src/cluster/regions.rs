@@ -148,6 +148,10 @@ impl Regions {
         }
     }
 
+    pub fn forget_key(&self, key: &[u8]) {
+        self.cached(key).inspect(|region| self.forget(region));
+    }
+
     /// Takes in what a store says has become of `region`.
     pub fn replace(&self, region: &Region, current: Vec<meta::Region>) {
         self.forget(region);
@@ -162,12 +166,13 @@ impl Regions {
         self.insert(Region { leader, ..region.clone() });
     }
 
+    /// It asks PD only once: a store that was removed stays unknown, and its regions have moved.
     pub async fn address(&self, store_id: u64) -> Result<Arc<str>> {
         if let Some(address) = self.addresses.read().get(&store_id) {
             return Ok(address.clone());
         }
         let store =
-            self.pd.call(pd::GetStoreRequest { store_id, ..Default::default() }).await?.store;
+            self.pd.call_once(pd::GetStoreRequest { store_id, ..Default::default() }).await?.store;
         let address: Arc<str> = store
             .ok_or_else(|| unavailable(format!("PD does not know store {store_id}")))?
             .address

@@ -62,9 +62,12 @@ impl Cluster {
                 is_retry_request,
                 ..request.context().cloned().unwrap_or_default()
             });
-            let address = self.regions.address(region.leader.store_id).await?;
-            let cause = match self.transport.call(&address, request, self.call_timeout).await {
-                Ok(mut reply) => match C::take_region_error(&mut reply) {
+            let sent = async {
+                let address = self.regions.address(region.leader.store_id).await?;
+                Ok((self.transport.call(&address, request, self.call_timeout).await?, address))
+            };
+            let cause: Error = match sent.await {
+                Ok((mut reply, address)) => match C::take_region_error(&mut reply) {
                     None => return Ok((region, reply)),
                     Some(error) => {
                         self.learn(&region, error).context(format!("{} to {address}", C::NAME))

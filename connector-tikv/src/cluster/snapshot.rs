@@ -7,12 +7,11 @@ use connector_sdk::{Error, Result};
 use connector_tikv_wire::{coprocessor, kv};
 use parking_lot::Mutex;
 
-use super::locks::Fate;
+use super::locks::{Fate, still_locked};
 use super::regions::{Region, ranges_from};
 use super::retry::Retry;
 use super::route::refused;
 use super::{Cluster, KeyRange, key_after};
-use crate::error::conflict;
 
 const SMALL_PAGE: u32 = 512;
 
@@ -177,12 +176,11 @@ impl Snapshot {
         };
         // A lock within its TTL is most likely being removed by its owner.
         if expired || !is_news {
-            self.cluster.remove_lock(lock, fate).await?;
+            self.cluster.remove_locks(std::slice::from_ref(lock), fate).await?;
         }
         if is_news {
             return Ok(());
         }
-        let (key, owner) = (hex::encode(&lock.key), lock.lock_version);
-        retry.wait(conflict(format!("key {key} is locked by transaction {owner}"))).await
+        retry.wait(still_locked(lock)).await
     }
 }

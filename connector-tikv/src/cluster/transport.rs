@@ -13,6 +13,8 @@ use crate::Tls;
 use crate::error::{root_cause, unavailable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A ping finds a server that has lost power long before a call's deadline would.
+const PING_AFTER: Duration = Duration::from_secs(10);
 /// Wide enough that a page never waits for flow control.
 const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 1 << 30;
@@ -70,6 +72,8 @@ impl Transport {
             .filter(|endpoint| endpoint.uri().port().is_some())
             .ok_or_else(|| Error::invalid(format!("{address} is not a host:port address")))?
             .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_AFTER)
+            .keep_alive_timeout(PING_AFTER)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW);
         if let Some(tls) = &self.tls {

@@ -1,5 +1,7 @@
 //! The SDK's expressions as the coprocessor's, wherever the two mean exactly the same.
 
+use std::mem::discriminant;
+
 use connector_sdk::arrow::datatypes::{DataType, FieldRef};
 use connector_sdk::expr::{Arithmetic, Comparison, Expr, Function, Measure, SortKey};
 use connector_sdk::{Scalar, Value, eval};
@@ -70,10 +72,11 @@ impl Translator {
     }
 
     pub fn expr(&mut self, expr: &Expr) -> Pushed {
-        if depth(expr) > MAX_DEPTH {
+        let pushed = self.node(expr)?;
+        if depth(&pushed) > MAX_DEPTH {
             return Err(format!("it is more than {MAX_DEPTH} operators deep"));
         }
-        self.node(expr)
+        Ok(pushed)
     }
 
     fn node(&mut self, expr: &Expr) -> Pushed {
@@ -123,12 +126,25 @@ impl Translator {
                 vec![self.compared(value)?],
             ),
             Expr::Not(value) => (UnaryNotInt, vec![self.node(value)?]),
-            Expr::And(left, right) => (LogicalAnd, vec![self.node(left)?, self.node(right)?]),
-            Expr::Or(left, right) => (LogicalOr, vec![self.node(left)?, self.node(right)?]),
+            Expr::And(..) => return self.chain(LogicalAnd, &terms(expr)),
+            Expr::Or(..) => return self.chain(LogicalOr, &terms(expr)),
             _ => return Err("the connector does not know this kind of expression".into()),
         };
         // TiKV takes a comparison's collation from the function's own type.
         Ok(function(sig, children, field_type(&type_of(expr)?, is_padded(expr)?)?))
+    }
+
+    /// As a balanced tree, so that a lookup of hundreds of keys by OR is not too deep to send.
+    fn chain(&mut self, sig: Sig, terms: &[&Expr]) -> Pushed {
+        if let [only] = terms {
+            return self.node(only);
+        }
+        let (left, right) = terms.split_at(terms.len() / 2);
+        Ok(function(
+            sig,
+            vec![self.chain(sig, left)?, self.chain(sig, right)?],
+            field_type(&DataType::Boolean, false)?,
+        ))
     }
 
     fn column(&mut self, field: &FieldRef) -> Pushed {
@@ -208,6 +224,15 @@ impl Translator {
     /// Always as `utf8mb4_bin`, under which `_` is a character. Under `binary` it is a byte.
     fn like(&mut self, text: &Expr, pattern: &str) -> Pushed {
         is_padded(text)?;
+        for field in text.columns() {
+            // TiKV reads the bytes as UTF-8 without checking, and latin1 may hold any.
+            let column =
+                self.table.definition.column(field.name()).map_err(|error| error.to_string())?;
+            let charset = column.field_type.charset.to_lowercase();
+            if !["utf8mb4", "utf8", "ascii"].contains(&charset.as_str()) {
+                return Err(format!("TiKV cannot match text in {charset} safely"));
+            }
+        }
         let as_text = field_type(&DataType::Utf8View, true)?;
         let [text, pattern] = [self.node(text)?, literal(&pattern.into())?]
             .map(|side| dag::Expr { field_type: Some(as_text.clone()), ..side });
@@ -271,8 +296,18 @@ impl Translator {
     }
 }
 
-fn depth(expr: &Expr) -> usize {
-    1 + expr.operands().into_iter().map(depth).max().unwrap_or(0)
+fn depth(expr: &dag::Expr) -> usize {
+    1 + expr.children.iter().map(depth).max().unwrap_or(0)
+}
+
+/// The terms of a chain of ANDs, or of ORs.
+fn terms(chain: &Expr) -> Vec<&Expr> {
+    let is_link = |operand: &Expr| discriminant(operand) == discriminant(chain);
+    chain
+        .operands()
+        .into_iter()
+        .flat_map(|operand| if is_link(operand) { terms(operand) } else { vec![operand] })
+        .collect()
 }
 
 fn type_of(expr: &Expr) -> Pushed<DataType> {

@@ -1,6 +1,7 @@
 //! A transaction's writes, from the first lock to the commit point.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use connector_sdk::write::{Committer, JointWrites, Outcome};
@@ -24,27 +25,57 @@ struct Shared {
     start_ts: u64,
     system: Option<Arc<System>>,
     state: Mutex<State>,
-    _hold: Hold,
+    hold: Arc<Hold>,
+    has_committer: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
-    /// Whether no further write may use this timestamp.
-    closed: bool,
+    phase: Phase,
     tables: Vec<Arc<Definition>>,
     primary: Option<Primary>,
     /// Where there may be locks to roll back.
     spans: Vec<KeyRange>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Phase {
+    #[default]
+    Open,
+    /// The timestamp has gone to a commit, here or in a write that commits by itself.
+    Spent,
+    RolledBack,
+}
+
+impl State {
+    fn check_open(&self) -> Result<()> {
+        match self.phase {
+            Phase::Open => Ok(()),
+            Phase::Spent => {
+                Err(Error::invalid("this transaction has had its commit; begin a new one"))
+            }
+            Phase::RolledBack => {
+                Err(Error::invalid("this transaction was rolled back; begin a new one"))
+            }
+        }
+    }
+}
+
 impl Pending {
     pub fn new(
         cluster: Arc<Cluster>,
         start_ts: u64,
-        hold: Hold,
+        hold: Arc<Hold>,
         system: Option<Arc<System>>,
     ) -> Self {
-        Self(Arc::new(Shared { cluster, start_ts, system, state: Mutex::default(), _hold: hold }))
+        Self(Arc::new(Shared {
+            cluster,
+            start_ts,
+            system,
+            state: Mutex::default(),
+            hold,
+            has_committer: false.into(),
+        }))
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
@@ -61,20 +92,23 @@ impl Pending {
 
     /// The transaction that a write to `table` belongs to.
     ///
-    /// A timestamp can commit only once. An append reads nothing, so one that commits by itself
-    /// takes a new timestamp if this one is spoken for.
+    /// A write that commits by itself gets one of its own. A timestamp can commit only once, and an
+    /// append reads nothing, so it takes a new timestamp if this one is spoken for.
     pub(super) async fn admit(&self, table: &Arc<Definition>, joint: bool) -> Result<Self> {
-        let Shared { cluster, system, .. } = &*self.0;
+        let Shared { cluster, system, hold, .. } = &*self.0;
         let mut state = self.0.state.lock().await;
-        if !joint && (state.closed || !state.tables.is_empty()) {
-            let start_ts = cluster.timestamp().await?;
-            let fresh =
-                Self::new(cluster.clone(), start_ts, cluster.hold(start_ts).await?, system.clone());
-            return Box::pin(fresh.admit(table, false)).await;
+        if !joint {
+            let (start_ts, hold) = if state.phase == Phase::Open && state.tables.is_empty() {
+                state.phase = Phase::Spent;
+                (self.start_ts(), hold.clone())
+            } else {
+                let start_ts = cluster.timestamp().await?;
+                (start_ts, Arc::new(cluster.hold(start_ts).await?))
+            };
+            let own = Self::new(cluster.clone(), start_ts, hold, system.clone());
+            return Box::pin(own.admit(table, true)).await;
         }
-        if state.closed {
-            return Err(Error::invalid("this transaction has had its commit; begin a new one"));
-        }
+        state.check_open()?;
         // Two writes could both own a key, and TiKV would silently keep the first.
         if state.tables.iter().any(|written| written.info.id == table.info.id) {
             return Err(Error::unsupported(format!(
@@ -88,7 +122,6 @@ impl Pending {
         )
         .await?;
         state.tables.push(table.clone());
-        state.closed = !joint;
         Ok(self.clone())
     }
 
@@ -100,6 +133,7 @@ impl Pending {
         size: u64,
     ) -> Result<Ticket> {
         let mut state = self.0.state.lock().await;
+        state.check_open()?;
         state.spans.extend(spans);
         if let Some(primary) = &state.primary {
             return Ok(primary.ticket(size));
@@ -117,7 +151,10 @@ impl Pending {
 
     pub(super) async fn decide(&self) -> Outcome<()> {
         let mut state = self.0.state.lock().await;
-        state.closed = true;
+        if let (Phase::RolledBack, Err(error)) = (state.phase, state.check_open()) {
+            return Outcome::Rejected(error, ());
+        }
+        state.phase = Phase::Spent;
         let State { tables, primary: Some(primary), .. } = &mut *state else {
             return Outcome::Committed(None);
         };
@@ -145,7 +182,7 @@ impl Pending {
 
     pub(super) async fn roll_back(&self) -> Result<()> {
         let mut state = self.0.state.lock().await;
-        state.closed = true;
+        state.phase = Phase::RolledBack;
         let mut spans = std::mem::take(&mut state.spans);
         spans.sort_by(|a, b| a.start.cmp(&b.start));
         match state.primary.take() {
@@ -156,8 +193,12 @@ impl Pending {
 }
 
 impl JointWrites for Pending {
-    fn committer(&self) -> Box<dyn Committer> {
-        Box::new(self.clone())
+    fn committer(&self) -> Result<Box<dyn Committer>> {
+        // A second could commit while the first one's tasks are still locking keys.
+        if self.0.has_committer.swap(true, Ordering::Relaxed) {
+            return Err(Error::invalid("a transaction has only one joint write"));
+        }
+        Ok(Box::new(self.clone()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use connector_sdk::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use connector_sdk::arrow::datatypes::{DataType, Field, Int64Type};
 use connector_sdk::expr::{Function, Measure, col, lit};
-use connector_sdk::scan::Metrics;
+use connector_sdk::scan::{Metrics, Verdict};
 use connector_sdk::write::{self, JointWrite, LocalHost, LocalRows, Mode};
 use connector_sdk::{
     Catalog, Context, Ddl, ErrorKind, FieldExt, Key, TableDefinition, TableExt, Value,
@@ -156,7 +156,8 @@ async fn readers_pass_a_joint_write_until_it_commits() {
     fixture.create("u", "(id BIGINT, v BIGINT)").await;
     let (host, transaction) =
         (LocalHost::default(), fixture.tikv.begin(&Context::default()).await.unwrap());
-    let mut joint = JointWrite::new(transaction.joint_writes().unwrap());
+    let mut joint = JointWrite::new(transaction.joint_writes().unwrap()).unwrap();
+    assert!(JointWrite::<LocalHost>::new(transaction.joint_writes().unwrap()).is_err());
     let input = rows(0..3);
     for name in ["t", "u"] {
         let table = transaction.table(&fixture.name(name)).await.unwrap();
@@ -211,5 +212,17 @@ async fn a_neutral_definition_makes_a_table() {
     let smuggled =
         fixture.tikv.create_table(&fixture.name("other"), &definition).await.unwrap_err();
     assert_eq!(smuggled.kind(), ErrorKind::Invalid);
+    fixture.close().await;
+}
+
+#[tokio::test]
+async fn a_long_chain_of_ors_is_a_lookup_by_key() {
+    let fixture = Fixture::any().await;
+    fixture.append(0..1000).await.unwrap();
+    let pairs = (0..200).map(|id| col("id").eq(lit(id * 5)).and(col("v").eq(lit(id * -5))));
+    let query =
+        fixture.table("t").await.scan().filter(pairs.reduce(|all, next| all.or(next)).unwrap());
+    assert_eq!(query.explain().unwrap()[0].verdict, Verdict::Complete);
+    assert_eq!(query.collect().await.unwrap().num_rows(), 200);
     fixture.close().await;
 }

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use connector_sdk::{Ddl, ErrorKind, TableExt};
+use connector_sdk::write::{JointWrite, LocalHost};
+use connector_sdk::{Catalog, Context, Ddl, ErrorKind, TableExt};
 use connector_tikv_embedded::Fault;
 use connector_tikv_format::key::table_id;
 use connector_tikv_wire::kv;
@@ -176,5 +177,38 @@ async fn a_row_that_is_too_large_is_refused_before_any_lock() {
         (error.kind(), fixture.cluster().counters().calls("KvPrewrite")),
         (ErrorKind::Limit, prewrites)
     );
+    fixture.close().await;
+}
+
+#[tokio::test]
+async fn a_rerun_clears_a_dead_writes_locks_a_region_at_a_time() {
+    let fixture = Fixture::embedded().await;
+    fixture
+        .cluster()
+        .set_hook(|call| if call.name == "KvCommit" { Fault::unavailable() } else { Fault::Pass });
+    fixture.append(0..5000).await.unwrap_err();
+    fixture.cluster().clear_faults();
+    fixture.cluster().advance_clock(Duration::from_secs(60));
+    fixture.append(0..5000).await.unwrap();
+    assert!(fixture.cluster().counters().calls("KvResolveLock") <= 4);
+    assert_eq!(fixture.ids().await.len(), 5000);
+    fixture.close().await;
+}
+
+#[tokio::test]
+async fn a_joint_write_that_is_aborted_leaves_a_write_of_its_own_alone() {
+    let fixture = Fixture::embedded().await;
+    let transaction = fixture.tikv.begin(&Context::default()).await.unwrap();
+    let table = transaction.table(&fixture.name("t")).await.unwrap();
+    fixture.cluster().once("KvPrewrite", Fault::Pass);
+    fixture.cluster().before("KvPrewrite", async move {
+        JointWrite::<LocalHost>::new(transaction.joint_writes().unwrap())
+            .unwrap()
+            .abort()
+            .await
+            .unwrap();
+    });
+    table.write().append([rows(0..3)]).await.unwrap();
+    assert_eq!(fixture.ids().await, [0, 1, 2]);
     fixture.close().await;
 }

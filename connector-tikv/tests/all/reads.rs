@@ -214,28 +214,45 @@ async fn a_live_transaction_is_passed_by_readers_and_never_killed() {
 }
 
 #[tokio::test]
-async fn a_dead_pessimistic_lock_does_not_stop_a_write() {
+async fn only_the_stale_locks_of_a_pessimistic_transaction_are_removed() {
     let fixture = Fixture::embedded().await;
     let Rival { start_ts, keys, .. } = Rival::new(&fixture, [1, 2], false).await;
-    let request = kv::PessimisticLockRequest {
-        mutations: keys
-            .iter()
-            .map(|key| kv::Mutation {
+    // A statement that was retried left the first, under a primary that is gone.
+    let gone = fixture.record_key(0).await;
+    for (key, primary, lock_ttl) in [(&keys[0], &gone, 3000), (&keys[1], &keys[1], 60_000)] {
+        let request = kv::PessimisticLockRequest {
+            mutations: vec![kv::Mutation {
                 op: Op::PessimisticLock as i32,
                 key: key.clone().into(),
                 ..Default::default()
-            })
-            .collect(),
-        primary_lock: keys[0].clone().into(),
-        start_version: start_ts,
-        for_update_ts: start_ts,
-        lock_ttl: 3000,
-        ..Default::default()
-    };
-    assert_eq!(send(&fixture, &keys[0], request).await.errors, []);
+            }],
+            primary_lock: primary.clone().into(),
+            start_version: start_ts,
+            for_update_ts: fixture.cluster().timestamp().unwrap(),
+            lock_ttl,
+            ..Default::default()
+        };
+        assert_eq!(send(&fixture, key, request).await.errors, []);
+    }
     fixture.cluster().advance_clock(Duration::from_secs(4));
-    fixture.append(2..3).await.unwrap();
-    assert_eq!(fixture.ids().await, [2]);
+    assert_eq!(fixture.append(1..3).await.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(fixture.cluster().lock_count(), 1);
+    fixture.cluster().advance_clock(Duration::from_secs(60));
+    fixture.append(1..3).await.unwrap();
+    assert_eq!(fixture.ids().await, [1, 2]);
+    fixture.close().await;
+}
+
+#[tokio::test]
+async fn a_store_that_pd_does_not_know_makes_us_look_for_the_region_again() {
+    let fixture = Fixture::embedded().await;
+    fixture.append(0..3).await.unwrap();
+    let (table, before) =
+        (fixture.table("t").await, fixture.cluster().counters().calls("ScanRegions"));
+    fixture.cluster().move_leader(fixture.record_key(0).await);
+    fixture.cluster().once("GetStore", Fault::unavailable());
+    assert_eq!(ids(&table).await.unwrap(), [0, 1, 2]);
+    assert!(fixture.cluster().counters().calls("ScanRegions") > before);
     fixture.close().await;
 }
 
@@ -283,5 +300,13 @@ async fn a_snapshot_holds_gc_back_until_it_is_dropped() {
     });
     let error = fixture.tikv.table(&fixture.database, "t").await.err().unwrap();
     assert!(error.to_string().contains("garbage collection has passed"), "{error}");
+
+    // A hold that lapsed fails its own table, and no other.
+    let stale = fixture.table("t").await;
+    fixture.cluster().advance_clock(Duration::from_secs(600));
+    fixture.cluster().collect_garbage().unwrap();
+    fixture.tikv.clone().close().await.unwrap();
+    assert_eq!(fixture.ids().await, [0, 2]);
+    assert!(ids(&stale).await.unwrap_err().to_string().contains("garbage collection has passed"));
     fixture.close().await;
 }

@@ -116,7 +116,7 @@ impl Session {
             return Err(Error::unsupported("a transaction can write to only one catalog"));
         }
         begun.written.insert(target.name.to_lowercase());
-        let writes = begun.writes.take().unwrap_or_else(|| JointWrite::new(joint));
+        let writes = begun.writes.take().map_or_else(|| JointWrite::new(joint), Ok)?;
         let (writes, count) = writes.add(&self.host, write, rows).await?;
         begun.writes = Some(writes);
         Ok(count)

@@ -52,9 +52,9 @@ pub struct JointWrite<H: Host> {
 
 impl<H: Host> JointWrite<H> {
     /// Starts with no writes.
-    pub fn new(transaction: &dyn JointWrites) -> Self {
-        let open = Open { committer: Some(transaction.committer()), reports: Vec::new() };
-        Self { open, staged: Staged { rows: 0, finishes: Vec::new() } }
+    pub fn new(transaction: &dyn JointWrites) -> Result<Self> {
+        let open = Open { committer: Some(transaction.committer()?), reports: Vec::new() };
+        Ok(Self { open, staged: Staged { rows: 0, finishes: Vec::new() } })
     }
 
     /// Runs the stages of a write that was planned as joint, and returns how many rows it took.

@@ -150,8 +150,9 @@ impl<W> Outcome<W> {
 
 /// A transaction that can commit writes to several of its tables at once.
 pub trait JointWrites: Send + Sync {
-    /// What will commit or abort every write built with [`WriteRequest::joint`].
-    fn committer(&self) -> Box<dyn Committer>;
+    /// What will commit or abort every write built with [`WriteRequest::joint`]. A transaction
+    /// has one commit, and may refuse a second call.
+    fn committer(&self) -> Result<Box<dyn Committer>>;
 }
 
 /// Ends a write or several, under the contracts of [`BatchWrite`]'s methods of the same names.

@@ -33,7 +33,7 @@ EXPLAIN SELECT COUNT(*) FROM t WHERE a > 1 AND d / 2 > 1;
 > pushed columns (complete): d
 EXPLAIN SELECT a FROM t WHERE UPPER(s) = 'X' LIMIT 1;
 > ScanExec: test.t, coprocessor, key ranges: all
-> declined filter: sort_key(upper(t.s)) = 58 (the SDK has no function upper)
+> declined filter: upper(s) = 'X' (the SDK has no function upper)
 > declined limit: 1 (a filter remains)
 > pushed columns (complete): a, s
 EXPLAIN SELECT SUM(x) FROM t;
@@ -46,8 +46,16 @@ EXPLAIN SELECT COUNT(DISTINCT b), COUNT(DISTINCT s) FROM t;
 > pushed columns (complete): b, s
 EXPLAIN SELECT a FROM t ORDER BY ABS(b) LIMIT 1;
 > ScanExec: test.t, coprocessor, key ranges: all
-> declined top-n: 1 by abs(t.b) (the SDK has no function abs)
+> declined top-n: 1 by abs(b) (the SDK has no function abs)
 > pushed columns (complete): a, b
+
+-- latin1 may hold bytes that TiKV's LIKE would misread.
+CREATE TABLE old (s VARCHAR(9) CHARSET latin1);
+EXPLAIN SELECT s FROM old WHERE s LIKE '%a' AND s > 'a';
+> ScanExec: test.old, coprocessor, key ranges: all
+> declined filter: s LIKE '%a' (TiKV cannot match text in latin1 safely)
+> pushed filter (exact): s > 'a'
+> pushed columns (complete): s
 
 SET pushdown = off;
 EXPLAIN SELECT s FROM t WHERE a = 1;
