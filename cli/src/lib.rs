@@ -11,6 +11,13 @@
 //! }
 //! ```
 
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is a closed pipe.
+macro_rules! note {
+    ($($line:tt)*) => {{
+        let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($line)*)));
+    }};
+}
+
 mod arguments;
 mod demo;
 mod progress;
@@ -52,7 +59,7 @@ pub fn main(prepare: impl FnOnce(&mut Session) + Send + 'static) -> ExitCode {
     match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            note!("error: {error}");
             ExitCode::FAILURE
         }
     }
@@ -116,7 +123,7 @@ async fn serve(data: Option<&Path>, listen: Option<&str>, load: Option<&Path>) -
     if let Some(snapshot) = load {
         cluster.load_snapshot(snapshot).map_err(Error::invalid)?;
     }
-    eprintln!("An embedded cluster is ready: one process, no Raft. Ctrl-C stops it. PD's address:");
+    note!("An embedded cluster is ready: one process, no Raft. Ctrl-C stops it. PD's address:");
     println!("{}", cluster.pd_address());
     tokio::signal::ctrl_c().await.map_err(Error::internal)
 }

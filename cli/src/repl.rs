@@ -10,7 +10,7 @@ use crate::shell::Shell;
 pub(crate) async fn run(shell: &mut Shell) -> Result<()> {
     let mut editor = DefaultEditor::new().map_err(Error::internal)?;
     let mut splitter = Splitter::default();
-    eprintln!("End each statement with a semicolon. Ctrl-D or `exit` leaves.");
+    note!("End each statement with a semicolon. Ctrl-D or `exit` leaves.");
     loop {
         let (catalog, database) = shell.session.current();
         let place = format!("{catalog}.{database}");
@@ -36,7 +36,7 @@ pub(crate) async fn run(shell: &mut Shell) -> Result<()> {
         for statement in splitter.push(&format!("{line}\n")) {
             let _ = editor.add_history_entry(format!("{statement};"));
             if let Err(error) = shell.run(&statement, true).await {
-                eprintln!("error: {error}");
+                note!("error: {error}");
                 splitter.finish();
                 break;
             }

@@ -57,7 +57,7 @@ impl Shell {
             Output::Done => timed.then(|| "Done".into()),
         };
         if let Some(summary) = summary {
-            eprintln!("{summary} ({:.2} s)", started.elapsed().as_secs_f64());
+            note!("{summary} ({:.2} s)", started.elapsed().as_secs_f64());
         }
         Ok(())
     }
@@ -65,7 +65,7 @@ impl Shell {
     pub async fn execute(&mut self, statement: &str) -> Result<Output> {
         let stopped = async {
             interrupted().await;
-            eprintln!("Stopping. A write that has begun to commit goes on to its end.");
+            note!("Stopping. A write that has begun to commit goes on to its end.");
         };
         let output = self.session.execute_until(statement, stopped).await;
         self.bar.clear();

@@ -14,8 +14,16 @@ pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
             Some(ours) => ours.clone(),
             None => Error::invalid(cause),
         },
+        // DataFusion's own message for it is a dump of the subquery's plan.
+        DataFusionError::NotImplemented(message)
+            if message.contains("Subquery {") || message.contains("Subquery(") =>
+        {
+            Error::unsupported(
+                "not supported: this subquery, which cannot be turned into a join where it stands",
+            )
+        }
         DataFusionError::NotImplemented(message) => {
-            Error::unsupported(format!("not supported: {message}"))
+            Error::unsupported(format!("not supported: {message:.200}"))
         }
         DataFusionError::ResourcesExhausted(message) => Error::new(ErrorKind::Limit, message),
         DataFusionError::SchemaError(cause, _)
@@ -42,5 +50,13 @@ impl<T> Convert<T, Error> for Result<T, DataFusionError> {
 impl<T> Convert<T, DataFusionError> for Result<T, Error> {
     fn convert(self) -> Result<T, DataFusionError> {
         self.map_err(to_datafusion)
+    }
+}
+
+/// Refuses the first clause that the statement has and the engine does not.
+pub(crate) fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> connector_sdk::Result<()> {
+    match clauses.iter().find(|(present, _)| *present) {
+        Some((_, clause)) => Err(Error::unsupported(format!("{clause} is not supported"))),
+        None => Ok(()),
     }
 }

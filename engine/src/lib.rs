@@ -7,12 +7,14 @@
 //! | `sql` | Splits and parses text |
 //! | `session` | Opens one transaction for each catalog, and loads the statement's tables |
 //! | `meaning` | Gives arithmetic, comparisons and collations the SDK's meaning |
+//! | `functions` | Holds the functions that SQL can call |
 //! | `scan` | Offers work to connectors, and reads their partitions |
 //! | `statement` | Runs each kind of statement, writes through the SDK's driver included |
 //! | `files` | Reads and writes Parquet and CSV files |
 
 mod error;
 mod files;
+mod functions;
 mod meaning;
 mod scan;
 mod session;

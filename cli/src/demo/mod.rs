@@ -35,7 +35,7 @@ pub(crate) async fn run(shell: &mut Shell, scale: f64, all: bool, is_embedded: b
         return Err(Error::invalid(format!("--scale must be from {SMALLEST_SCALE} to 100000")));
     }
     if is_embedded {
-        eprintln!("This runs on the embedded cluster, so its times are not TiKV's.");
+        note!("This runs on the embedded cluster, so its times are not TiKV's.");
     }
     load(shell, scale).await?;
     let numbers = if all { (1..=22).collect() } else { SHOWN_QUERIES.to_vec() };
@@ -62,7 +62,7 @@ async fn load(shell: &mut Shell, scale: f64) -> Result<()> {
     match Value::at(suppliers.column(0), 0) {
         Value::Integer(0) => {}
         Value::Integer(found) if found == (scale * SUPPLIERS_A_UNIT) as i128 => {
-            eprintln!("Database tpch already holds this scale, so it is used as it is.");
+            note!("Database tpch already holds this scale, so it is used as it is.");
             return Ok(());
         }
         _ => {
@@ -72,7 +72,7 @@ async fn load(shell: &mut Shell, scale: f64) -> Result<()> {
         }
     }
 
-    eprintln!("Loading TPC-H at scale {scale}, all eight tables in one transaction.");
+    note!("Loading TPC-H at scale {scale}, all eight tables in one transaction.");
     shell.session.register("generator", generator::catalog(scale));
     let (started, mut total) = (Instant::now(), 0);
     let _ = shell.execute("BEGIN").await?;
@@ -81,7 +81,7 @@ async fn load(shell: &mut Shell, scale: f64) -> Result<()> {
             .execute(&format!("INSERT INTO {table} SELECT * FROM generator.tpch.{table}"))
             .await?
         {
-            eprintln!("  {table:<9} {:>11} rows", HumanCount(rows).to_string());
+            note!("  {table:<9} {:>11} rows", HumanCount(rows).to_string());
             total += rows;
         }
     }

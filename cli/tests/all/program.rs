@@ -78,6 +78,33 @@ fn the_first_error_stops_a_script() {
 }
 
 #[test]
+fn a_script_goes_on_when_nobody_reads_its_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().display().to_string();
+    let mut child = program(&["--data", &data]).spawn().unwrap();
+    drop((child.stdout.take(), child.stderr.take()));
+    let script = "CREATE TABLE t (n INT); INSERT INTO t VALUES (1); SELECT * FROM t; INSERT INTO t VALUES (2)";
+    child.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(run(&["--data", &data, "--format", "csv"], "SELECT SUM(n) AS n FROM t").1, "n\n3\n");
+}
+
+#[test]
+fn a_chain_of_operators_runs_up_to_its_limit_and_is_refused_past_it() {
+    let chain = |terms: usize| {
+        let terms: Vec<_> = (0..terms).map(|n| format!("a > {n}")).collect();
+        format!(
+            "CREATE TABLE t (a INT); INSERT INTO t VALUES (1); SELECT a FROM t WHERE {}",
+            terms.join(" OR ")
+        )
+    };
+    assert_eq!(run(&["--format", "csv"], &chain(1001)).1, "a\n1\n");
+    assert!(run(&[], &chain(50_000)).2.ends_with(
+        "error: a statement can chain 1000 operators; IN and VALUES take longer lists\n"
+    ));
+}
+
+#[test]
 fn a_wrong_address_is_named() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let silent = listener.local_addr().unwrap().to_string();

@@ -1,7 +1,6 @@
 //! Rewriting comparisons, so that their sides have one type and collated text is its sort key.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use connector_sdk::Collation;
 use connector_sdk::eval::{self, Operand};
@@ -11,11 +10,12 @@ use datafusion::common::{DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{Between, Case, InList, InSubquery, Like, SetComparison};
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, ExprSchemable, LogicalPlanBuilder, Operator, Subquery, binary_expr, cast,
+    BinaryExpr, Expr, ExprSchemable, Operator, Subquery, binary_expr, lit,
 };
 
 use super::lineage::{Inputs, Lineage};
-use super::{Kernel, to_literal, to_scalar};
+use super::values::{convert, convert_shown, is_plain, precise};
+use super::{Kernel, subquery, to_scalar};
 use crate::error::Convert;
 
 const TEXT: &str = "text";
@@ -31,25 +31,6 @@ pub(super) fn operand(expr: &Expr, schema: &DFSchema) -> Result<Operand> {
         Expr::Literal(value, _) => Operand::Constant(to_scalar(value)?),
         _ => Operand::Varying(expr.get_type(schema)?),
     })
-}
-
-/// `expr` as another type, by the SDK's cast.
-pub(super) fn convert(expr: Expr, to: &DataType, schema: &DFSchema) -> Result<Expr> {
-    Ok(match (expr.get_type(schema)?, expr) {
-        (from, same) if from == *to => same,
-        (_, Expr::Literal(value, _)) => to_literal(&to_scalar(&value)?.cast(to).convert()?)?,
-        // The optimizer can see through DataFusion's own cast.
-        (from, other) if eval::is_lossless(&from, to) => cast(other, to.clone()),
-        (_, other) => Kernel::Cast(to.clone()).call([other]),
-    })
-}
-
-fn is_plain(data_type: &DataType) -> bool {
-    use DataType::*;
-    data_type.is_numeric()
-        || data_type.is_string()
-        || data_type.is_binary()
-        || matches!(data_type, Null | Boolean | Date32 | Date64 | Timestamp(..))
 }
 
 /// One side of a comparison, and the columns that it can name.
@@ -80,7 +61,21 @@ impl Comparer {
             Expr::InList(InList { expr, list, negated }) => {
                 let sides = [*expr].into_iter().chain(list).map(|side| (side, inputs));
                 let mut sides = self.unify(sides.collect())?;
-                sides.remove(0).in_list(sides, negated)
+                let (value, count) = (sides.remove(0), sides.len());
+                // The optimizer merges lists as if NULL were one more value.
+                sides.retain(
+                    |item| !matches!(item, Expr::Literal(constant, _) if constant.is_null()),
+                );
+                let unknown = (sides.len() < count).then(|| lit(ScalarValue::Boolean(None)));
+                match (sides.is_empty(), unknown) {
+                    (true, Some(unknown)) => unknown,
+                    (_, Some(unknown)) => binary_expr(
+                        value.in_list(sides, negated),
+                        if negated { And } else { Or },
+                        unknown,
+                    ),
+                    (_, None) => value.in_list(sides, negated),
+                }
             }
             Expr::InSubquery(InSubquery { expr, subquery, negated }) => {
                 let (expr, subquery) = self.against_subquery(*expr, subquery, inputs)?;
@@ -90,29 +85,21 @@ impl Comparer {
                 let (expr, subquery) = self.against_subquery(*expr, subquery, inputs)?;
                 Expr::SetComparison(SetComparison { expr: expr.into(), subquery, op, quantifier })
             }
-            Expr::Case(case) => Expr::Case(self.case(case, inputs)?),
-            Expr::Like(like) if !like.case_insensitive => self::like(like, inputs)?,
-            Expr::Cast(written) => {
-                let to = written.field.data_type();
-                if is_plain(to) && is_plain(&written.expr.get_type(&inputs.schema)?) {
-                    convert(*written.expr, to, &inputs.schema)?
-                } else {
-                    Expr::Cast(written)
+            Expr::Case(mut case) if let Some(value) = case.expr.clone() => {
+                for (when, _) in &mut case.when_then_expr {
+                    **when = self.compare((*value).clone(), Eq, std::mem::take(when), inputs)?;
                 }
+                Expr::Case(Case { expr: None, ..case })
             }
-            Expr::ScalarFunction(call) if matches!(call.name(), "greatest" | "least") => {
-                let lineage =
-                    call.args.iter().map(|argument| inputs.lineage(argument)).reduce(Lineage::or);
-                match lineage.unwrap_or_default().collation()?.map(Collation::name) {
-                    Some(name) => {
-                        let packed = call
-                            .args
-                            .into_iter()
-                            .map(|argument| Kernel::Pack(name).call([argument]));
-                        Kernel::Unpack(name).call([call.func.call(packed.collect())])
-                    }
-                    None => Expr::ScalarFunction(call),
-                }
+            Expr::Like(like) => self::like(like, inputs)?,
+            Expr::BinaryExpr(BinaryExpr { left, op: op @ (And | Or), right })
+                if would_lose_null(&left, op, &right) =>
+            {
+                binary_expr(*left, op, Kernel::Cast(DataType::Boolean).call([*right]))
+            }
+            Expr::ScalarSubquery(inner) => Expr::ScalarSubquery(subquery::scalar(inner)?),
+            Expr::Exists(exists) => {
+                subquery::check_joinable(&exists.subquery).map(|()| Expr::Exists(exists))?
             }
             other => other,
         })
@@ -130,6 +117,10 @@ impl Comparer {
 
     /// The same sides, in a form that DataFusion compares as the SDK compares the originals.
     fn unify(&mut self, sides: Vec<Side>) -> Result<Vec<Expr>> {
+        let sides: Vec<_> = sides
+            .into_iter()
+            .map(|(side, inputs)| (precise(side, &inputs.schema), inputs))
+            .collect();
         let operands = sides.iter().map(|(side, inputs)| operand(side, &inputs.schema));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         if !operands.iter().all(|operand| is_plain(operand.data_type())) {
@@ -167,6 +158,7 @@ impl Comparer {
         subquery: Subquery,
         inputs: &Inputs,
     ) -> Result<(Expr, Subquery)> {
+        subquery::check_joinable(&subquery)?;
         let [column] = &subquery.subquery.schema().columns()[..] else {
             return Ok((value, subquery));
         };
@@ -176,38 +168,45 @@ impl Comparer {
         if compared == column {
             return Ok((value, subquery));
         }
-        let plan = LogicalPlanBuilder::new_from_arc(subquery.subquery.clone())
-            .project([compared.alias("$compared")])?;
-        Ok((value, subquery.with_plan(Arc::new(plan.build()?))))
-    }
-
-    fn case(&mut self, mut case: Case, inputs: &Inputs) -> Result<Case> {
-        if let Some(value) = case.expr.take() {
-            for (when, _) in &mut case.when_then_expr {
-                **when =
-                    self.compare((*value).clone(), Operator::Eq, std::mem::take(when), inputs)?;
-            }
-        }
-        // DataFusion would make a decimal of a float, or cut one that is wide.
-        let thens = case.when_then_expr.iter_mut().map(|(_, then)| then);
-        let mut results: Vec<_> = thens.chain(&mut case.else_expr).collect();
-        let types = results
-            .iter()
-            .map(|result| result.get_type(&inputs.schema))
-            .collect::<Result<Vec<_>>>()?;
-        if types.iter().all(|data_type| data_type.is_numeric() || data_type.is_null()) {
-            let common =
-                eval::comparison_type(&types.into_iter().map(Operand::Varying).collect::<Vec<_>>())
-                    .convert()?;
-            for result in &mut results {
-                ***result = convert(std::mem::take(*result), &common, &inputs.schema)?;
-            }
-        }
-        Ok(case)
+        Ok((value, subquery::with_column(&subquery, compared)?))
     }
 }
 
+/// The value that `expr` looks for in a list, and whether it wants it missing.
+fn list_test(expr: &Expr) -> Option<(&Expr, bool)> {
+    match expr {
+        Expr::InList(list) => Some((&list.expr, list.negated)),
+        Expr::Not(test) => list_test(test).map(|(value, negated)| (value, !negated)),
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, .. }) => Some((left, false)),
+        // Only the last term is looked at, to keep a long chain linear.
+        Expr::BinaryExpr(BinaryExpr { op: Operator::Or, right, .. }) => list_test(right),
+        _ => None,
+    }
+}
+
+/// Whether the optimizer might merge two lists into a constant, which is wrong for a NULL value.
+fn would_lose_null(left: &Expr, op: Operator, right: &Expr) -> bool {
+    let (Some((left, lacks_left)), Some((right, lacks_right))) =
+        (list_test(left), list_test(right))
+    else {
+        return false;
+    };
+    left == right
+        && if op == Operator::And {
+            !(lacks_left && lacks_right)
+        } else {
+            lacks_left || lacks_right
+        }
+}
+
 fn like(like: Like, inputs: &Inputs) -> Result<Expr> {
+    let as_text = |side: Box<Expr>| match side.get_type(&inputs.schema)? {
+        binary if binary.is_binary() => {
+            not_impl_err!("LIKE on a binary string; CAST it AS CHAR first")
+        }
+        _ => convert_shown(*side, &DataType::Utf8View, inputs).map(Box::new),
+    };
+    let like = Like { expr: as_text(like.expr)?, pattern: as_text(like.pattern)?, ..like };
     let lineage = inputs.lineage(&like.expr).or(inputs.lineage(&like.pattern));
     let Some(collation) = lineage.collation()? else { return Ok(Expr::Like(like)) };
     if like.escape_char.is_some_and(|escape| escape != '\\') {

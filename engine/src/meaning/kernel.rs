@@ -1,18 +1,19 @@
 //! The SDK's kernels as DataFusion functions.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use connector_sdk::expr::Arithmetic;
-use connector_sdk::{Collation, eval};
+use connector_sdk::{Collation, Value, eval};
 use datafusion::arrow::array::{ArrayRef, AsArray, BinaryViewArray, StringViewArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
 use crate::error::Convert;
+use crate::functions::any_arguments;
 
 /// The digits by which DataFusion's own SUM widens a decimal.
 const DATAFUSION_SUM_DIGITS: u8 = 10;
@@ -21,6 +22,12 @@ const DATAFUSION_SUM_DIGITS: u8 = 10;
 pub(crate) enum Kernel {
     Arithmetic(Arithmetic),
     Cast(DataType),
+    /// A division with the digits that MySQL carries within an expression.
+    Quotient,
+    /// The end of such an expression, rounded to its declared type.
+    Rounded(DataType),
+    /// A time as text, with this many digits of a second.
+    TimeText(u8),
     /// Widens a number so far that DataFusion's SUM of it cannot wrap, and has the SDK's type.
     Addend,
     /// The mean, from a SUM of addends and a count.
@@ -49,7 +56,8 @@ impl Kernel {
     fn result_type(&self, arguments: &[DataType]) -> connector_sdk::Result<DataType> {
         Ok(match (self, arguments) {
             (Self::Arithmetic(op), [left, right]) => eval::arithmetic_type(*op, left, right)?,
-            (Self::Cast(to), _) => to.clone(),
+            (Self::Cast(to) | Self::Rounded(to), _) => to.clone(),
+            (Self::Quotient, [left, right]) => quotient_type(left, right),
             (Self::Addend, [value]) => match eval::sum_type(value)? {
                 DataType::Decimal128(digits, scale) => {
                     DataType::Decimal128(digits - DATAFUSION_SUM_DIGITS, scale)
@@ -70,7 +78,7 @@ impl Kernel {
                 None => DataType::Float64,
             },
             (Self::Like(_), _) => DataType::Boolean,
-            (Self::Unpack(_), _) => DataType::Utf8View,
+            (Self::Unpack(_) | Self::TimeText(_), _) => DataType::Utf8View,
             _ => DataType::BinaryView,
         })
     }
@@ -82,7 +90,17 @@ impl Kernel {
             (Self::Average, [sum, count]) => {
                 eval::cast(&eval::arithmetic(Arithmetic::Divide, sum, count)?, to)
             }
-            (Self::Cast(_) | Self::Addend, [value]) => eval::cast(value, to),
+            (Self::Cast(_) | Self::Rounded(_) | Self::Addend, [value]) => eval::cast(value, to),
+            (Self::Quotient, [left, right]) => eval::divide_truncating(left, right, to),
+            (Self::TimeText(digits), [times]) => {
+                let times = (0..times.len())
+                    .map(|row| Some(Value::at(times, row)).filter(|time| !time.is_null()));
+                Ok(Arc::new(
+                    times
+                        .map(|time| Some(format!("{:.1$}", time?, (*digits).into())))
+                        .collect::<StringViewArray>(),
+                ))
+            }
             (Self::Like(name), [texts, patterns]) => {
                 Ok(Arc::new(eval::like(texts, patterns, Some(Collation::named(name)?))?))
             }
@@ -104,6 +122,19 @@ impl Kernel {
             _ => Err(connector_sdk::Error::internal(format!("wrong arguments for {self:?}"))),
         }
     }
+}
+
+fn quotient_type(left: &DataType, right: &DataType) -> DataType {
+    let digits = |data_type| eval::exact_digits(data_type).unwrap_or_default();
+    let ((whole, left), (_, right)) = (digits(left), digits(right));
+    let scale = (left + right + 4)
+        .max(left.next_multiple_of(9) + right.next_multiple_of(9))
+        .next_multiple_of(9);
+    // TiDB's decimals run out of words here too.
+    eval::decimal_type(
+        whole + right,
+        scale.min(36).min(76_u8.saturating_sub(whole + right).max(left + 4)),
+    )
 }
 
 /// Each zero in the key becomes `00 01`, so that `00 00` ends it and sorts before any more key.
@@ -131,7 +162,9 @@ impl ScalarUDFImpl for Kernel {
             Self::Arithmetic(Arithmetic::Divide) => "divide",
             Self::Arithmetic(Arithmetic::IntegerDivide) => "div",
             Self::Arithmetic(Arithmetic::Remainder) => "mod",
-            Self::Cast(_) => "convert",
+            Self::Cast(_) | Self::TimeText(_) => "convert",
+            Self::Quotient => "quotient",
+            Self::Rounded(_) => "rounded",
             Self::Addend => "widen",
             Self::Average => "average",
             Self::Like(_) => "like",
@@ -142,9 +175,7 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn signature(&self) -> &Signature {
-        static ANY: LazyLock<Signature> =
-            LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
-        &ANY
+        any_arguments()
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

@@ -4,18 +4,24 @@
 use connector_sdk::{Collation, FieldExt};
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema};
+use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 
 use super::Kernel;
 use crate::error::Convert;
+use crate::functions::ROUNDED;
 
 /// The metadata key under which a file's column names itself.
 pub(crate) const FILE_COLUMN: &str = "engine.file_column";
 
+/// How text compares if it comes from no column.
+pub(super) static OF_CONSTANTS: Collation = Collation::pad_space("utf8mb4_bin");
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Lineage {
+    /// Whether it is text, and if so whether a column with no collation went into it.
+    text: Option<bool>,
     /// The collations of the text that went into it.
     collations: Vec<String>,
     /// Whether no value ends in a space.
@@ -72,6 +78,7 @@ impl Lineage {
     fn of_field(field: &Field) -> Self {
         Self {
             collations: field.collation().map(String::from).into_iter().collect(),
+            text: field.data_type().is_string().then(|| field.collation().is_none()),
             trimmed: field.is_trimmed(),
             fraction_digits: field.fraction_digits(),
             file_columns: field.metadata().get(FILE_COLUMN).cloned().into_iter().collect(),
@@ -83,13 +90,16 @@ impl Lineage {
         self.collations.extend(other.collations);
         self.collations.dedup();
         self.file_columns.extend(other.file_columns);
+        self.text = self.text.max(other.text);
         self.trimmed &= other.trimmed;
         self.fraction_digits = self.fraction_digits.max(other.fraction_digits);
         self
     }
 
     pub fn collation(&self) -> Result<Option<&'static Collation>> {
-        Collation::combine(self.collations.iter().map(String::as_str)).convert()
+        let of_columns =
+            Collation::combine(self.collations.iter().map(String::as_str)).convert()?;
+        Ok(of_columns.or((self.text == Some(false)).then_some(&OF_CONSTANTS)))
     }
 
     /// The collation, unless the values order and group just as their keys do.
@@ -137,7 +147,21 @@ impl Inputs {
         match expr {
             Expr::Alias(alias) => self.lineage(&alias.expr),
             Expr::Column(column) => self.column(column).unwrap_or_default(),
+            // A computed column of the outer query has lost its metadata.
+            Expr::OuterReferenceColumn(field, _) if field.metadata().is_empty() => Lineage {
+                text: field.data_type().is_string().then_some(false),
+                ..Lineage::default()
+            },
             Expr::OuterReferenceColumn(field, _) => Lineage::of_field(field),
+            Expr::ScalarFunction(call)
+                if let (ROUNDED, [_, Expr::Literal(ScalarValue::Int64(digits), _)]) =
+                    (call.name(), &call.args[..]) =>
+            {
+                Lineage {
+                    fraction_digits: digits.map(|digits| digits.clamp(0, 6) as u8),
+                    ..Lineage::default()
+                }
+            }
             Expr::ScalarSubquery(subquery) => {
                 Lineage::of_plan(&subquery.subquery).pop().unwrap_or_default()
             }
@@ -155,7 +179,12 @@ impl Inputs {
                     });
                 }
                 result.collations.retain(|_| data_type.is_string());
-                Lineage { file_columns: Vec::new(), ..result }
+                Lineage {
+                    text: data_type.is_string().then_some(result.text == Some(true)),
+                    fraction_digits: result.fraction_digits.filter(|_| !data_type.is_string()),
+                    file_columns: Vec::new(),
+                    ..result
+                }
             }
         }
     }

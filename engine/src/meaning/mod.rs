@@ -4,12 +4,15 @@
 //! - Before DataFusion coerces types, the sides of each comparison are widened as the SDK widens
 //!   them (`compare`), and collated text is replaced by its sort key wherever it is compared,
 //!   grouped, ordered or joined (`rule`). The optimizer then reasons about keys, which are bytes.
+//! - So are casts, choices and calls (`values`), and subqueries that a join would get wrong (`subquery`).
 
 mod compare;
 mod kernel;
 mod lineage;
 mod planner;
 mod rule;
+mod subquery;
+mod values;
 
 use std::sync::Arc;
 
@@ -25,10 +28,12 @@ pub(crate) use kernel::Kernel;
 pub(crate) use lineage::{FILE_COLUMN, Lineage};
 pub(crate) use planner::{Types, arrow_type};
 pub(crate) use rule::named_as;
+pub(crate) use values::unrounded;
 
 use crate::error::Convert;
 
 pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
+    lineage::OF_CONSTANTS.register();
     let mut planners = SessionStateDefaults::default_expr_planners();
     planners.insert(0, Arc::new(planner::Operators));
     let mut rules = Analyzer::new().rules;

@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
-use connector_sdk::eval;
+use connector_sdk::eval::{self, Operand};
 use connector_sdk::expr::Arithmetic;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
-use datafusion::functions::unicode::{character_length, substr};
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::functions_aggregate::sum::sum_udaf;
 use datafusion::logical_expr::expr::{AggregateFunction, WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr, TypePlanner,
 };
-use datafusion::logical_expr::{AggregateUDF, Expr, lit, when};
+use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition, cast};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, ExactNumberInfo};
 
 use super::Kernel;
-use super::compare::{convert, operand};
-
-const DATETIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+use super::compare::operand;
+use super::values::convert;
+use crate::functions::DATETIME;
 
 #[derive(Debug)]
 pub(super) struct Operators;
@@ -47,36 +46,32 @@ impl ExprPlanner for Operators {
         };
         if let DataType::Interval(_) = right.data_type() {
             let whole_days = matches!(&raw.right, Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(step)), _) if step.nanoseconds == 0);
-            if left.data_type().is_string()
-                || (*left.data_type() == DataType::Date32 && !whole_days)
-            {
-                raw.left = convert(raw.left, &DATETIME, schema)?;
-            }
+            let is_date = match &left {
+                Operand::Constant(text) if text.data_type().is_string() => {
+                    text.value().to_string().len() <= "2000-01-01".len()
+                }
+                other => *other.data_type() == DataType::Date32,
+            };
+            raw.left = convert(
+                raw.left,
+                if is_date && whole_days { &DataType::Date32 } else { &DATETIME },
+                schema,
+            )?;
             return Ok(PlannerResult::Original(raw));
         }
         if let DataType::Interval(_) = left.data_type() {
             return Ok(PlannerResult::Original(raw));
         }
-        let (left, right) = eval::operand_types(&left, &right);
+        let (mut left, right) = eval::operand_types(&left, &right);
+        // This is how a minus sign arrives, and it makes an unsigned number signed.
+        if op == Arithmetic::Multiply
+            && left.is_unsigned_integer()
+            && raw.right == Expr::Literal((-1_i64).into(), None)
+        {
+            left = DataType::Int64;
+        }
         let sides = [convert(raw.left, &left, schema)?, convert(raw.right, &right, schema)?];
         Ok(PlannerResult::Planned(Kernel::Arithmetic(op).call(sides)))
-    }
-
-    /// A position below 1 counts from the end, and 0 or one before the start gives nothing.
-    fn plan_substring(&self, mut arguments: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {
-        let is_positive =
-            |expr: &Expr| matches!(expr, Expr::Literal(ScalarValue::Int64(Some(1..)), _));
-        if let [text, position, ..] = arguments.as_mut_slice()
-            && !is_positive(position)
-        {
-            let past_end = character_length().call(vec![text.clone()]) + lit(1_i64);
-            let from_end = past_end.clone() + position.clone();
-            *position = when(position.clone().gt(lit(0_i64)), position.clone())
-                .when(from_end.clone().gt(lit(0_i64)), from_end)
-                .when(position.clone().is_not_null(), past_end)
-                .end()?;
-        }
-        Ok(PlannerResult::Planned(substr().call(arguments)))
     }
 
     fn plan_aggregate(&self, raw: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
@@ -97,7 +92,7 @@ impl ExprPlanner for Operators {
     }
 
     fn plan_window(&self, raw: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
-        let call = |function: Arc<AggregateUDF>, argument| {
+        let call = |fun: WindowFunctionDefinition, args| {
             let RawWindowExpr {
                 partition_by,
                 order_by,
@@ -107,7 +102,6 @@ impl ExprPlanner for Operators {
                 distinct,
                 ..
             } = raw.clone();
-            let args = vec![argument];
             let params = WindowFunctionParams {
                 args,
                 partition_by,
@@ -117,10 +111,18 @@ impl ExprPlanner for Operators {
                 null_treatment,
                 distinct,
             };
-            Expr::from(WindowFunction { fun: function.into(), params })
+            Expr::from(WindowFunction { fun, params })
         };
-        Ok(total(raw.func_def.name(), &raw.args, call)
-            .map_or(PlannerResult::Original(raw), PlannerResult::Planned))
+        let planned = match raw.func_def.name() {
+            // DataFusion's are unsigned, so that `id - ROW_NUMBER()` could not go below zero.
+            "row_number" | "rank" | "dense_rank" | "ntile" => {
+                Some(cast(call(raw.func_def.clone(), raw.args.clone()), DataType::Int64))
+            }
+            name => {
+                total(name, &raw.args, |function, argument| call(function.into(), vec![argument]))
+            }
+        };
+        Ok(planned.map_or(PlannerResult::Original(raw), PlannerResult::Planned))
     }
 }
 

@@ -1,8 +1,9 @@
 //! The analyzer rule that applies the SDK's meanings to every node of a plan.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use connector_sdk::Collation;
+use connector_sdk::{Collation, eval};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
 use datafusion::common::{DFSchema, not_impl_err};
@@ -10,14 +11,17 @@ use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::min;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    Aggregate, Distinct, Expr, Filter, Join, LogicalPlan, Projection, SortExpr, Window, ident,
+    Aggregate, Distinct, Expr, ExprSchemable, Join, LogicalPlan, Projection, SortExpr, Union,
+    Window, ident,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 
-use super::Kernel;
 use super::compare::Comparer;
 use super::lineage::Inputs;
+use super::{Kernel, subquery, values};
+use crate::error::Convert;
+use crate::functions::common_type;
 
 #[derive(Debug)]
 pub(super) struct Meanings;
@@ -39,15 +43,19 @@ impl AnalyzerRule for Meanings {
 
 fn rewrite(mut node: LogicalPlan, comparer: &mut Comparer) -> Result<LogicalPlan> {
     let inputs = Inputs::of(&node);
-    if let LogicalPlan::Join(join) = &mut node {
-        join_on_keys(join, comparer)?;
+    match &mut node {
+        LogicalPlan::Join(join) => join_on_keys(join, comparer)?,
+        LogicalPlan::Union(union) => widen_branches(union)?,
+        _ => {}
     }
     // DataFusion's coercion runs at each step too: before it, the type of a CASE is only a guess.
     let mut coercion = TypeCoercionRewriter::new(&inputs.schema);
     let names = NamePreserver::new(&node);
     let node = node.map_expressions(|expr| {
         let name = names.save(&expr);
-        let expr = expr.transform_up(|expr| coercion.f_up(comparer.rewrite(expr, &inputs)?))?;
+        let expr = expr.transform_up(|expr| {
+            coercion.f_up(values::rewrite(comparer.rewrite(expr, &inputs)?, &inputs)?)
+        })?;
         Ok(Transformed::yes(name.restore(expr.data)))
     })?;
     match coercion.coerce_plan(node.data)?.recompute_schema()? {
@@ -62,12 +70,12 @@ fn rewrite(mut node: LogicalPlan, comparer: &mut Comparer) -> Result<LogicalPlan
         }
         LogicalPlan::Distinct(Distinct::On(_)) => not_impl_err!("DISTINCT ON"),
         LogicalPlan::Window(window) => window_by_keys(window, &inputs),
-        LogicalPlan::Filter(filter) if filter.predicate.contains_outer() => name_inner_keys(filter),
+        LogicalPlan::Filter(filter) => subquery::filter(filter),
         other => Ok(other),
     }
 }
 
-fn columns(schema: &DFSchema) -> Vec<Expr> {
+pub(super) fn columns(schema: &DFSchema) -> Vec<Expr> {
     schema.columns().into_iter().map(Expr::Column).collect()
 }
 
@@ -97,8 +105,36 @@ fn join_on_keys(join: &mut Join, comparer: &mut Comparer) -> Result<()> {
     Ok(())
 }
 
-/// Moves an aggregate or window function onto keys. For MIN and MAX, gives the kernel that turns
-/// its result back into text.
+/// DataFusion would make a decimal of a float, and lose its small digits.
+fn widen_branches(union: &mut Union) -> Result<()> {
+    let types = |column: usize| {
+        union
+            .inputs
+            .iter()
+            .map(|input| input.schema().field(column).data_type().clone())
+            .collect::<Vec<_>>()
+    };
+    let common = (0..union.schema.fields().len()).map(types);
+    let common = common.map(|types| {
+        types.iter().all(values::is_plain).then(|| common_type(&types).convert()).transpose()
+    });
+    let common = common.collect::<Result<Vec<_>>>()?;
+    for input in &mut union.inputs {
+        let (inputs, own) = (Inputs::from_output(input), columns(input.schema()));
+        let widened = own.iter().cloned().zip(&common).map(|(column, to)| match to {
+            Some(to) => values::convert_shown(column, to, &inputs),
+            None => Ok(column),
+        });
+        let widened = widened.collect::<Result<Vec<_>>>()?;
+        if widened != own {
+            *input = Arc::new(named_as(input.as_ref().clone(), widened, &inputs.schema)?);
+        }
+    }
+    Ok(())
+}
+
+/// Moves an aggregate or window function onto keys, or a SUM onto unrounded quotients. Gives the
+/// kernel, if any, that turns its new result into the old.
 fn call_on_keys(call: &mut Expr, inputs: &Inputs) -> Result<Option<Kernel>> {
     let (name, distinct, arguments) = match call {
         Expr::Alias(alias) => return call_on_keys(&mut alias.expr, inputs),
@@ -117,6 +153,14 @@ fn call_on_keys(call: &mut Expr, inputs: &Inputs) -> Result<Option<Kernel>> {
         ("min" | "max", [value]) if let Some(collation) = key_collation(value, inputs)? => {
             *value = Kernel::Pack(collation).call([std::mem::take(value)]);
             return Ok(Some(Kernel::Unpack(collation)));
+        }
+        ("sum", [addend])
+            if let Some((Kernel::Addend, [value])) = Kernel::of(addend)
+                && let Some(precise) = values::unrounded(value, &inputs.schema) =>
+        {
+            let declared = eval::sum_type(&value.get_type(&inputs.schema)?).convert()?;
+            *addend = Kernel::Addend.call([precise]);
+            return Ok(Some(Kernel::Rounded(declared)));
         }
         ("count", values) if distinct => {
             values.iter_mut().try_for_each(|value| to_key(value, inputs))?
@@ -155,6 +199,9 @@ pub(crate) fn named_as(
 /// Groups by keys, and has the least text of each group stand for it.
 fn group_by_keys(aggregate: Aggregate, inputs: &Inputs) -> Result<LogicalPlan> {
     let (mut groups, mut calls) = (aggregate.group_expr.clone(), aggregate.aggr_expr.clone());
+    // A group that is named twice has one column.
+    let mut seen = HashSet::new();
+    groups.retain(|group| seen.insert(group.schema_name().to_string()));
     let results = calls_on_keys(&mut calls, inputs)?;
     let mut outputs = columns(&aggregate.schema);
     outputs.truncate(outputs.len() - results.len());
@@ -186,29 +233,4 @@ fn window_by_keys(window: Window, inputs: &Inputs) -> Result<LogicalPlan> {
         return Ok(LogicalPlan::Window(window));
     }
     named_as(LogicalPlan::Window(Window::try_new(calls, window.input)?), outputs, &window.schema)
-}
-
-/// DataFusion turns an aggregating subquery into a join only if the inner side of each correlated
-/// equality is a plain column, so keys and conversions there are computed below the filter.
-fn name_inner_keys(filter: Filter) -> Result<LogicalPlan> {
-    let mut below = columns(filter.input.schema());
-    let width = below.len();
-    let predicate = filter.predicate.transform_down(|expr| {
-        let Expr::BinaryExpr(mut comparison) = expr else { return Ok(Transformed::no(expr)) };
-        let sides = [&mut comparison.left, &mut comparison.right];
-        if sides.iter().any(|side| side.contains_outer()) {
-            for side in sides.into_iter().filter(|side| !side.contains_outer()) {
-                if let Some((Kernel::Key(_) | Kernel::Cast(_), _)) = Kernel::of(side) {
-                    let name = format!("$inner{}", below.len());
-                    below.push(std::mem::replace(&mut **side, ident(&name)).alias(name));
-                }
-            }
-        }
-        Ok(Transformed::yes(Expr::BinaryExpr(comparison)))
-    })?;
-    let mut input = filter.input;
-    if below.len() > width {
-        input = Arc::new(LogicalPlan::Projection(Projection::try_new(below, input)?));
-    }
-    Ok(LogicalPlan::Filter(Filter::try_new(predicate.data, input)?))
 }

@@ -83,6 +83,9 @@ impl Translator<'_> {
                 Some((Kernel::Arithmetic(op), [left, right])) => {
                     sdk::Expr::Arithmetic(*op, boxed(left)?, boxed(right)?)
                 }
+                Some((Kernel::Cast(to), [value])) if data_type(&self.expr(value)?)? == *to => {
+                    self.expr(value)?
+                }
                 Some((Kernel::Cast(to), [value])) => sdk::Expr::Cast(boxed(value)?, to.clone()),
                 Some((Kernel::Like(collation), [text, pattern])) => {
                     self.like(text, pattern, Some(collation))?

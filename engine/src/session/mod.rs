@@ -21,6 +21,7 @@ use tokio::sync::watch;
 pub(crate) use scope::Target;
 use transaction::Work;
 
+use crate::error::refuse;
 use crate::sql::{self, Name, Splitter, Statement};
 use crate::{meaning, statement};
 
@@ -208,6 +209,12 @@ impl Session {
                 _ => return Err(Error::invalid(format!("pushdown is on or off, not {value}"))),
             };
             return Ok(());
+        }
+        if name == "names" {
+            return refuse([(
+                !value.to_lowercase().starts_with("utf8"),
+                "a client character set other than UTF-8",
+            )]);
         }
         self.refuse_in_transaction("changing a catalog's setting")?;
         let known = self.catalogs.values().map(|catalog| catalog.check_setting(&name, value));

@@ -1,12 +1,13 @@
-//! sqlparser's MySQL dialect, but for DIV, whose right side it reads too far: it takes
-//! `a DIV 2 = 1` for `a DIV (2 = 1)`.
+//! sqlparser's MySQL dialect, with MySQL's precedence of operators. Its own takes `a DIV 2 = 1` for
+//! `a DIV (2 = 1)`, and `a = 1 XOR b` for `a = (1 XOR b)`.
 
 use std::any::TypeId;
 
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr};
-use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect};
+use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
 
 #[derive(Debug)]
 pub(super) struct MySql;
@@ -36,35 +37,45 @@ impl Dialect for MySql {
         MySqlDialect {}.is_table_factor_alias(explicit, word, parser)
     }
 
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        Some(Ok(match &parser.peek_token_ref().token {
+            Token::Word(word) if word.keyword == Keyword::XOR => {
+                self.prec_value(Precedence::Or) + 1
+            }
+            Token::Word(word) if word.keyword == Keyword::MOD => {
+                self.prec_value(Precedence::MulDivModOp)
+            }
+            Token::ShiftLeft | Token::ShiftRight => self.prec_value(Precedence::PlusMinus) - 1,
+            Token::Caret => self.prec_value(Precedence::MulDivModOp) + 1,
+            _ => return None,
+        }))
+    }
+
     fn parse_infix(
         &self,
         parser: &mut Parser,
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
-        parser.parse_keyword(Keyword::DIV).then(|| {
-            let right = parser.parse_subexpr(precedence)?.into();
-            Ok(Expr::BinaryOp {
-                left: left.clone().into(),
-                op: BinaryOperator::MyIntegerDivide,
-                right,
-            })
-        })
+        let op = match parser.parse_one_of_keywords(&[Keyword::DIV, Keyword::MOD])? {
+            Keyword::DIV => BinaryOperator::MyIntegerDivide,
+            _ => BinaryOperator::Modulo,
+        };
+        Some(parser.parse_subexpr(precedence).map(|right| Expr::BinaryOp {
+            left: left.clone().into(),
+            op,
+            right: right.into(),
+        }))
     }
 
     as_in_mysql! {
-        supports_string_literal_backslash_escape supports_string_literal_concatenation
-        ignores_wildcard_escapes supports_numeric_prefix
-        supports_bitwise_shift_operators supports_multiline_comment_hints
-        require_interval_qualifier supports_limit_comma
-        supports_create_table_select supports_insert_set
-        supports_user_host_grantee supports_table_hints
-        requires_single_line_comment_whitespace supports_match_against
-        supports_select_modifiers supports_set_names
-        supports_comma_separated_set_assignments supports_update_order_by
-        supports_data_type_signed_suffix supports_cross_join_constraint
-        supports_double_ampersand_operator supports_binary_kw_as_cast
-        supports_comment_optimizer_hint supports_constraint_keyword_without_name
-        supports_key_column_option
+        supports_string_literal_concatenation supports_numeric_prefix
+        supports_bitwise_shift_operators require_interval_qualifier
+        supports_limit_comma supports_create_table_select
+        supports_insert_set supports_table_hints
+        supports_match_against supports_select_modifiers
+        supports_update_order_by supports_data_type_signed_suffix
+        supports_cross_join_constraint supports_comment_optimizer_hint
+        supports_constraint_keyword_without_name supports_key_column_option
     }
 }

@@ -4,11 +4,12 @@ mod dialect;
 mod parse;
 mod rewrite;
 mod split;
+mod tokens;
 
 use datafusion::sql::sqlparser::ast;
 
 pub(crate) use parse::{parse, parse_create_table, parse_select};
-pub(crate) use rewrite::rewrite;
+pub(crate) use rewrite::{Rewriter, drop_dual};
 pub use split::Splitter;
 
 /// A dotted name, as typed.

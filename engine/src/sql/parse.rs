@@ -2,12 +2,12 @@
 
 use connector_sdk::{Error, Result};
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::MySqlDialect;
 use datafusion::sql::sqlparser::keywords::Keyword::{self, *};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::dialect::MySql;
+use super::tokens::tokenize;
 use super::{Definition, Listing, Name, Query, Statement, name_parts};
 
 type Parsed<T> = std::result::Result<T, ParserError>;
@@ -47,15 +47,6 @@ fn syntax(error: ParserError) -> Error {
     }
 }
 
-fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
-    let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize_with_location();
-    let mut tokens = tokens.map_err(|error| syntax(error.into()))?;
-    for token in tokens.iter_mut().filter(|token| token.token == Token::StringConcat) {
-        token.token = Token::make_keyword("OR");
-    }
-    Ok(tokens)
-}
-
 fn parser(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
     Parser::new(&MySql).with_tokens_with_locations(tokens)
 }
@@ -84,6 +75,9 @@ impl Words<'_> {
         } else if let Some(listing) = self.listing()? {
             Statement::Show(listing)
         } else if self.take(&[EXPLAIN]) {
+            if self.is_at(&[ANALYZE, INSERT, UPDATE, DELETE]) {
+                return Ok(None);
+            }
             Statement::Explain(self.query()?)
         } else if self.take(&[COPY]) {
             self.copy()?
@@ -178,7 +172,9 @@ impl Words<'_> {
     fn set(&mut self) -> Parsed<Statement> {
         let _ = self.take(&[SESSION]);
         let name = self.parser.parse_identifier()?.value.to_lowercase();
-        self.parser.expect_token(&Token::Eq)?;
+        if name != "names" {
+            self.parser.expect_token(&Token::Eq)?;
+        }
         let token = self.parser.next_token();
         let value = match token.token {
             Token::Word(word) => word.value,

@@ -14,8 +14,8 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::plan::Planned;
-use super::refuse;
 use crate::Session;
+use crate::error::refuse;
 use crate::sql::{Query, name_parts, parse_select};
 
 /// What UPDATE and DELETE have in common.
@@ -88,7 +88,8 @@ async fn change(
         items.push(value);
     }
 
-    let planned = Planned::new(session, &query(kind, items, rows)?, &HashSet::new()).await?;
+    let planned =
+        Planned::new(session, &query(kind, items, rows)?, &HashSet::new()).await?.unrounded()?;
     let values = assigned.iter().zip(&planned.schema.fields()[1 + row_id.len()..]);
     let values = values.map(|(name, value)| Field::new(name, value.data_type().clone(), true));
     let values = Arc::new(Schema::new(values.collect::<Vec<_>>()));

@@ -8,9 +8,9 @@ use connector_sdk::{
 };
 use datafusion::sql::sqlparser::ast::{self, ColumnOption, IndexColumn, TableConstraint};
 
-use super::refuse;
 use crate::Session;
 use crate::error::Convert;
+use crate::error::refuse;
 use crate::meaning::arrow_type;
 use crate::sql::{self, Definition, Name};
 

@@ -10,8 +10,9 @@ use datafusion::sql::sqlparser::ast::{self, SetExpr, TableObject};
 use futures::{StreamExt, stream};
 
 use super::plan::Planned;
-use super::{refuse, values};
+use super::values;
 use crate::Session;
+use crate::error::refuse;
 use crate::sql::{Query, name_parts};
 
 pub(crate) async fn insert(session: &mut Session, insert: ast::Insert) -> Result<u64> {
@@ -64,13 +65,8 @@ async fn from_query(
     let mut targets = if listed.is_empty() { table.schema().fields().to_vec() } else { listed };
     // A whole file says by its header which column is which.
     if planned.reads_one_file && query.headings == [None] {
-        let candidates = Schema::new(targets.clone());
-        let named = planned
-            .schema
-            .fields()
-            .iter()
-            .map(|field| Some(find_column(&candidates, field.name()).ok()?.1.clone()));
-        targets = named.collect::<Option<_>>().unwrap_or(targets);
+        targets =
+            by_header(&planned.schema, targets).map_err(|error| error.context(table.name()))?;
     }
     check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
 
@@ -82,9 +78,25 @@ async fn from_query(
     if !as_text.is_empty() {
         planned = Planned::new(session, &query, &as_text).await?;
     }
+    let planned = planned.unrounded()?;
     let fields = targets.iter().zip(planned.schema.fields());
     let fields = fields.map(|(to, from)| Field::new(to.name(), from.data_type().clone(), true));
     Ok((Arc::new(Schema::new(fields.collect::<Vec<_>>())), planned.streams().await?))
+}
+
+/// The targets in the order of a file's columns. A header that names none out of place leaves them be.
+fn by_header(header: &Schema, targets: Vec<FieldRef>) -> Result<Vec<FieldRef>> {
+    let targets = Schema::new(targets);
+    let found: Vec<_> =
+        header.fields().iter().map(|field| find_column(&targets, field.name())).collect();
+    let is_in_place = found
+        .iter()
+        .enumerate()
+        .all(|(position, found)| !matches!(found, Ok((at, _)) if *at != position));
+    if is_in_place && found.iter().any(Result::is_err) {
+        return Ok(targets.fields().to_vec());
+    }
+    found.into_iter().map(|found| Ok(found?.1.clone())).collect()
 }
 
 pub(super) fn is_text(field: &Field) -> bool {

@@ -13,13 +13,3 @@ pub(crate) use define::define;
 pub(crate) use insert::insert;
 pub(crate) use query::{copy, explain, query};
 pub(crate) use show::show;
-
-use connector_sdk::{Error, Result};
-
-/// Refuses the first clause that the statement has and the engine does not.
-fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
-    match clauses.iter().find(|(present, _)| *present) {
-        Some((_, clause)) => Err(Error::unsupported(format!("{clause} is not supported"))),
-        None => Ok(()),
-    }
-}

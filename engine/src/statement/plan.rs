@@ -9,12 +9,14 @@ use connector_sdk::{Access, BatchStream, FieldExt, Result, eval};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{TableReference, plan_datafusion_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::{
-    AggregateUDF, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
+    AggregateUDF, Expr, HigherOrderUDF, JoinConstraint, LogicalPlan, Projection, ScalarUDF,
+    TableSource, WindowUDF,
 };
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
@@ -24,11 +26,11 @@ use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 
-use crate::error::Convert;
-use crate::meaning::{Lineage, Types};
+use crate::error::{Convert, refuse};
+use crate::meaning::{Lineage, Types, unrounded};
 use crate::scan::{Source, push_down};
-use crate::sql::{self, Query};
-use crate::{Session, files};
+use crate::sql::{self, Query, Rewriter};
+use crate::{Session, files, functions};
 
 /// A query whose tables are loaded and whose columns are known.
 pub(super) struct Planned {
@@ -50,13 +52,13 @@ impl Planned {
         as_text: &HashSet<String>,
     ) -> Result<Self> {
         let mut tree = query.tree.clone();
-        sql::rewrite(&mut tree)?;
+        sql::drop_dual(&mut tree);
         let paths = file_paths(&tree);
-        let statement = DataFusionStatement::Statement(ast::Statement::Query(tree).into());
+        let statement = |tree| DataFusionStatement::Statement(ast::Statement::Query(tree).into());
         let (state, metrics) = (session.state.clone(), Metrics::default());
         let mut tables = Tables { state: &state, sources: HashMap::new() };
         let mut spellings = HashMap::new();
-        for reference in state.resolve_table_references(&statement).convert()? {
+        for reference in state.resolve_table_references(&statement(tree.clone())).convert()? {
             let (provider, columns): (Arc<dyn TableProvider>, _) = match &reference {
                 TableReference::Bare { table } if paths.contains(table.as_ref()) => {
                     files::open(table, &state, as_text).await?
@@ -78,7 +80,19 @@ impl Planned {
             tables.sources.insert(reference, provider_as_source(provider));
         }
         let reads_one_file = paths.len() == 1 && tables.sources.len() == 1;
-        let logical = SqlToRel::new(&tables).statement_to_plan(statement).convert()?;
+        let now = state
+            .execution_props()
+            .query_execution_start_time
+            .unwrap_or_default()
+            .timestamp_micros();
+        let rewritten = Rewriter::rewrite(&mut tree, spellings.keys().cloned().collect(), now)?;
+        let logical = SqlToRel::new(&tables).statement_to_plan(statement(tree)).convert()?;
+        let is_reordered =
+            rewritten.has_star_over_using && !shared_columns_lead(&logical).convert()?;
+        refuse([(
+            is_reordered,
+            "SELECT * over USING, unless the shared columns come first in the left table,",
+        )])?;
         let logical = state
             .analyzer()
             .execute_and_check(logical, state.config_options(), |_, _| {})
@@ -86,6 +100,25 @@ impl Planned {
         let lineage = Lineage::of_plan(&logical);
         let schema = headed(logical.schema().as_arrow(), &query.headings, &spellings, &lineage);
         Ok(Self { state, logical, schema, lineage, metrics, reads_one_file })
+    }
+
+    /// For rows that are stored: a quotient goes into its column with all the digits that it has.
+    pub fn unrounded(mut self) -> Result<Self> {
+        let LogicalPlan::Projection(projection) = &self.logical else { return Ok(self) };
+        let precise =
+            projection.expr.iter().zip(projection.schema.fields()).map(|(expr, field)| {
+                unrounded(&expr.clone().unalias(), projection.input.schema())
+                    .map_or(expr.clone(), |precise| precise.alias(field.name()))
+            });
+        self.logical = LogicalPlan::Projection(
+            Projection::try_new(precise.collect(), projection.input.clone()).convert()?,
+        );
+        let fields = self.schema.fields().iter().zip(self.logical.schema().fields());
+        let fields = fields.map(|(headed, planned)| {
+            headed.as_ref().clone().with_data_type(planned.data_type().clone())
+        });
+        self.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        Ok(self)
     }
 
     pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
@@ -123,6 +156,28 @@ impl Planned {
         });
         rows.boxed()
     }
+}
+
+/// Whether DataFusion's order of columns, which leaves the shared ones in place, is MySQL's.
+fn shared_columns_lead(plan: &LogicalPlan) -> datafusion::error::Result<bool> {
+    let mut lead = true;
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::Join(join) = node
+            && join.join_constraint == JoinConstraint::Using
+        {
+            let leading: Vec<_> = join
+                .left
+                .schema()
+                .columns()
+                .into_iter()
+                .take(join.on.len())
+                .map(Expr::Column)
+                .collect();
+            lead &= join.on.iter().all(|(shared, _)| leading.contains(shared));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(lead)
 }
 
 fn file_paths(query: &ast::Query) -> HashSet<String> {
@@ -182,7 +237,7 @@ impl ContextProvider for Tables<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.state.scalar_functions().get(name).cloned()
+        functions::scalar(name)
     }
 
     fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
@@ -190,11 +245,11 @@ impl ContextProvider for Tables<'_> {
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        self.state.aggregate_functions().get(name).cloned()
+        self.state.aggregate_functions().get(functions::borrowed(name)?).cloned()
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
-        self.state.window_functions().get(name).cloned()
+        self.state.window_functions().get(functions::borrowed(name)?).cloned()
     }
 
     fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
@@ -206,7 +261,7 @@ impl ContextProvider for Tables<'_> {
     }
 
     fn udf_names(&self) -> Vec<String> {
-        self.state.scalar_functions().keys().cloned().collect()
+        Vec::new()
     }
 
     fn higher_order_function_names(&self) -> Vec<String> {
@@ -214,10 +269,10 @@ impl ContextProvider for Tables<'_> {
     }
 
     fn udaf_names(&self) -> Vec<String> {
-        self.state.aggregate_functions().keys().cloned().collect()
+        Vec::new()
     }
 
     fn udwf_names(&self) -> Vec<String> {
-        self.state.window_functions().keys().cloned().collect()
+        Vec::new()
     }
 }

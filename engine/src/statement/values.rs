@@ -101,7 +101,11 @@ async fn compute(session: &mut Session, expressions: &[Expr]) -> Result<Vec<Arra
         };
         select.projection = expressions.iter().enumerate().map(aliased).collect();
     }
-    let rows = Planned::new(session, &Query::new(tree), &HashSet::new()).await?.stream().await?;
+    let rows = Planned::new(session, &Query::new(tree), &HashSet::new())
+        .await?
+        .unrounded()?
+        .stream()
+        .await?;
     let batches: Vec<_> = rows.try_collect().await?;
     let row = batches.iter().find(|batch| batch.num_rows() == 1);
     Ok(row.ok_or_else(|| Error::invalid("a value did not give one row"))?.columns().to_vec())

@@ -32,8 +32,14 @@ pub fn arithmetic(op: Arithmetic, left: &ArrayRef, right: &ArrayRef) -> Result<A
         DataType::Decimal256(..DECIMAL256_MAX_PRECISION, scale) if is_total(op, scales, scale) => {
             sides.total::<Decimal256Type>(scales)
         }
-        _ => sides.checked(scales),
+        _ => sides.checked(scales, divide_rounding),
     }
+}
+
+/// `left / right` for exact numbers, cut and not rounded to the digits of the decimal type `to`.
+pub fn divide_truncating(left: &ArrayRef, right: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let scale = |side: &ArrayRef| exact_digits(side.data_type()).map_or(0, |(_, scale)| scale);
+    Sides { op: Divide, left, right, to }.checked((scale(left), scale(right)), i256::checked_div)
 }
 
 /// Whether the result's type holds every result, with no rounding and no NULL.
@@ -103,7 +109,11 @@ impl Sides<'_> {
     }
 
     /// Everything else that is exact, in 256 bits with each step checked.
-    fn checked(&self, (left_scale, right_scale): (u8, u8)) -> Result<ArrayRef> {
+    fn checked(
+        &self,
+        (left_scale, right_scale): (u8, u8),
+        divide: fn(i256, i256) -> Option<i256>,
+    ) -> Result<ArrayRef> {
         let left = digits::<Decimal256Type>(self.left, left_scale)?;
         let right = digits::<Decimal256Type>(self.right, right_scale)?;
         let (whole, scale) = exact_digits(self.to).unwrap_or_default();
@@ -128,7 +138,7 @@ impl Sides<'_> {
                     .and_then(|product| rescale(product, left_scale + right_scale, scale.into())),
                 _ if b == i256::ZERO => return Ok(None),
                 Divide => rescale(a, left_scale, i32::from(scale) + right_scale)
-                    .and_then(|a| divide_rounding(a, b)),
+                    .and_then(|a| divide(a, b)),
                 IntegerDivide => aligned(a, b).and_then(|(a, b)| a.checked_div(b)),
                 Remainder => aligned(a, b).and_then(|(a, b)| a.checked_rem(b)),
             };

@@ -28,7 +28,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, SortField};
 
 pub use aggregate::Aggregator;
-pub use arithmetic::arithmetic;
+pub use arithmetic::{arithmetic, divide_truncating};
 pub use cast::cast;
 pub(crate) use cast::decimal_from_text;
 pub use like::like;

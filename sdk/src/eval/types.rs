@@ -189,9 +189,10 @@ fn read_text_as(value: &Scalar, wanted: &DataType) -> Result<Scalar> {
 
 fn fits(value: &Scalar, common: &DataType) -> bool {
     let own = value.data_type();
-    let same_family = (exact_digits(own).is_some() && (common.is_integer() || common.is_decimal()))
-        || (own.is_temporal() && common.is_temporal())
-        || (own.is_string() && common.is_string());
+    let same_family =
+        (exact_digits(own).is_some() && exact_digits(common).is_some() && *common != Null)
+            || (own.is_temporal() && common.is_temporal())
+            || (own.is_string() && common.is_string());
     let survives = || value.cast(common).and_then(|cast| cast.cast(own)).is_ok_and(|v| v == *value);
     (value.value().is_null() && *common != Null) || (same_family && survives())
 }

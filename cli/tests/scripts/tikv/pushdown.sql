@@ -28,7 +28,7 @@ EXPLAIN SELECT * FROM t;
 EXPLAIN SELECT COUNT(*) FROM t WHERE a > 1 AND d / 2 > 1;
 > ScanExec: test.t, coprocessor, key ranges: 1
 > pushed filter (exact): a > 1
-> declined filter: (d / 2) > 1.000000 (/ is not pushed)
+> declined filter: quotient(d, Decimal128(2,1,0)) > 1.000000000 (the SDK has no function quotient)
 > declined aggregate: count(1) (a filter remains)
 > pushed columns (complete): d
 EXPLAIN SELECT a FROM t WHERE UPPER(s) = 'X' LIMIT 1;

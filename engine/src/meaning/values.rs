@@ -1,0 +1,216 @@
+//! Rewriting what computes a value: casts, choices, calls, and arithmetic on quotients.
+
+use connector_sdk::expr::Arithmetic;
+use connector_sdk::{Collation, eval};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{DFSchema, ScalarValue, not_impl_err, plan_datafusion_err};
+use datafusion::error::Result;
+use datafusion::logical_expr::expr::{ScalarFunction, WindowFunction};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, WindowFrame, WindowFrameBound, WindowFrameUnits, cast, lit,
+};
+
+use super::lineage::{Inputs, Lineage};
+use super::{Kernel, to_literal, to_scalar};
+use crate::error::Convert;
+use crate::functions::{self, Function, Takes, common_type};
+
+/// Whether the SDK gives the type a meaning.
+pub(super) fn is_plain(data_type: &DataType) -> bool {
+    use DataType::*;
+    data_type.is_numeric()
+        || data_type.is_string()
+        || data_type.is_binary()
+        || matches!(data_type, Null | Boolean | Date32 | Date64 | Timestamp(..))
+}
+
+/// `expr` as another type, by the SDK's cast.
+pub(super) fn convert(expr: Expr, to: &DataType, schema: &DFSchema) -> Result<Expr> {
+    Ok(match (expr.get_type(schema)?, expr) {
+        (from, same) if from == *to => same,
+        (_, Expr::Literal(value, _)) => to_literal(&to_scalar(&value)?.cast(to).convert()?)?,
+        // The optimizer can see through DataFusion's own cast.
+        (from, other) if eval::is_lossless(&from, to) => cast(other, to.clone()),
+        (_, other) => Kernel::Cast(to.clone()).call([other]),
+    })
+}
+
+/// The same, but a time becomes text with as many digits of a second as its column has.
+pub(super) fn convert_shown(expr: Expr, to: &DataType, inputs: &Inputs) -> Result<Expr> {
+    let digits = inputs.lineage(&expr).fraction_digits.filter(|_| to.is_string() || to.is_binary());
+    convert(
+        digits.into_iter().fold(expr, |time, digits| Kernel::TimeText(digits).call([time])),
+        to,
+        &inputs.schema,
+    )
+}
+
+/// A quotient, or arithmetic on one, before it was rounded to its type's digits. MySQL carries whole
+/// words of nine digits through an expression, so that `2 / 3 * 100` is 66.6667 and not 66.6700.
+pub(crate) fn unrounded(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    match Kernel::of(expr)? {
+        (Kernel::Arithmetic(Arithmetic::Divide), sides)
+            if expr.get_type(schema).ok()?.is_decimal() =>
+        {
+            Some(Kernel::Quotient.call(sides))
+        }
+        (Kernel::Rounded(_), [precise]) => Some(precise.clone()),
+        _ => None,
+    }
+}
+
+pub(super) fn precise(expr: Expr, schema: &DFSchema) -> Expr {
+    unrounded(&expr, schema).unwrap_or(expr)
+}
+
+/// Gives the values one type, so that any of them can be a result.
+pub(super) fn unify_results<'a>(
+    results: impl IntoIterator<Item = &'a mut Expr>,
+    inputs: &Inputs,
+) -> Result<()> {
+    let results: Vec<_> = results.into_iter().collect();
+    let types =
+        results.iter().map(|result| result.get_type(&inputs.schema)).collect::<Result<Vec<_>>>()?;
+    if types.iter().all(is_plain) {
+        let common = common_type(&types).convert()?;
+        for result in results {
+            *result = convert_shown(std::mem::take(result), &common, inputs)?;
+        }
+    }
+    Ok(())
+}
+
+/// Rewrites one node of an expression whose operands are done.
+pub(super) fn rewrite(expr: Expr, inputs: &Inputs) -> Result<Expr> {
+    let schema = &inputs.schema;
+    if let Some((Kernel::Arithmetic(op), sides)) = Kernel::of(&expr)
+        && sides.iter().any(|side| unrounded(side, schema).is_some())
+    {
+        let sides: Vec<_> = sides.iter().map(|side| precise(side.clone(), schema)).collect();
+        return Ok(Kernel::Rounded(expr.get_type(schema)?)
+            .call([precise(Kernel::Arithmetic(*op).call(sides), schema)]));
+    }
+    Ok(match expr {
+        Expr::Cast(written)
+            if is_plain(written.field.data_type()) && is_plain(&written.expr.get_type(schema)?) =>
+        {
+            let (value, to) = (*written.expr, written.field.data_type());
+            if value.get_type(schema)?.is_string() && to.is_integer() {
+                // Storing '1.9' rounds it, but CAST cuts it.
+                let truncate = functions::scalar("truncate")
+                    .ok_or_else(|| plan_datafusion_err!("no TRUNCATE"))?;
+                convert(
+                    truncate.call(vec![
+                        convert(value, &eval::decimal_type(35, 30), schema)?,
+                        lit(0_i64),
+                    ]),
+                    to,
+                    schema,
+                )?
+            } else {
+                convert_shown(
+                    if to.is_numeric() { precise(value, schema) } else { value },
+                    to,
+                    inputs,
+                )?
+            }
+        }
+        Expr::Case(mut case) => {
+            let thens = case.when_then_expr.iter_mut().map(|(_, then)| then);
+            unify_results(thens.chain(&mut case.else_expr).map(Box::as_mut), inputs)?;
+            Expr::Case(case)
+        }
+        Expr::ScalarFunction(call) if call.func.inner().is::<Function>() => function(call, inputs)?,
+        Expr::WindowFunction(call) => window(*call, inputs)?.into(),
+        other => other,
+    })
+}
+
+fn function(ScalarFunction { func, mut args }: ScalarFunction, inputs: &Inputs) -> Result<Expr> {
+    let collation = || {
+        args.iter()
+            .map(|argument| inputs.lineage(argument))
+            .reduce(Lineage::or)
+            .unwrap_or_default()
+            .collation()
+    };
+    match func.name() {
+        "greatest" | "least" if let Some(name) = collation()?.map(Collation::name) => {
+            let packed = args.into_iter().map(|argument| Kernel::Pack(name).call([argument]));
+            return Ok(Kernel::Unpack(name).call([func.call(packed.collect())]));
+        }
+        "instr" | "locate"
+            if let Some(collation) = collation()?.filter(|collation| !collation.is_binary()) =>
+        {
+            return not_impl_err!("{} under collation {}", func.name(), collation.name());
+        }
+        // Text is read as a stored date is, rounded to the second first.
+        "date"
+            if let [text] = &args[..]
+                && text.get_type(&inputs.schema)?.is_string() =>
+        {
+            return convert(text.clone(), &DataType::Date32, &inputs.schema);
+        }
+        "coalesce" => unify_results(&mut args, inputs)?,
+        _ => {}
+    }
+    for (position, argument) in args.iter_mut().enumerate() {
+        let is_rounding = matches!(func.name(), "round" | "truncate" | "floor" | "ceil");
+        *argument = match (
+            func.inner().downcast_ref::<Function>().map(|function| function.takes(position)),
+            std::mem::take(argument),
+        ) {
+            (Some(Takes::Text), value) => convert_shown(value, &DataType::Utf8View, inputs)?,
+            (Some(Takes::Bytes), value) => convert_shown(value, &DataType::BinaryView, inputs)?,
+            (takes, value) if is_rounding || takes == Some(Takes::Double) => {
+                precise(value, &inputs.schema)
+            }
+            (_, value) => value,
+        };
+    }
+    Ok(func.call(args))
+}
+
+fn window(mut call: WindowFunction, inputs: &Inputs) -> Result<WindowFunction> {
+    let (name, params) = (call.fun.name(), &mut call.params);
+    if let ("lag" | "lead", [value, _, default]) = (name, params.args.as_mut_slice()) {
+        unify_results([value, default], inputs)?;
+    }
+    let is_float = |value: &Expr| {
+        value.get_type(&inputs.schema).is_ok_and(|data_type| data_type.is_floating())
+    };
+    // DataFusion subtracts the values that leave a frame, which does not undo adding them.
+    if name == "sum"
+        && params.args.iter().any(is_float)
+        && !params.window_frame.start_bound.is_unbounded()
+    {
+        return not_impl_err!("a moving SUM or AVG of floats; CAST them AS DECIMAL");
+    }
+    // It has no RANGE over sort keys. With no offset, GROUPS is the same frame.
+    let is_text = |key: &datafusion::logical_expr::SortExpr| {
+        key.expr.get_type(&inputs.schema).is_ok_and(|t| t.is_string() || t.is_binary())
+    };
+    let has_no_offset =
+        |bound: &WindowFrameBound| bound.is_unbounded() || *bound == WindowFrameBound::CurrentRow;
+    let frame = &params.window_frame;
+    if frame.units == WindowFrameUnits::Range
+        && [&frame.start_bound, &frame.end_bound].into_iter().all(has_no_offset)
+        && params.order_by.first().is_some_and(is_text)
+    {
+        let in_groups = |bound: &WindowFrameBound| match bound {
+            WindowFrameBound::Preceding(_) => {
+                WindowFrameBound::Preceding(ScalarValue::UInt64(None))
+            }
+            WindowFrameBound::Following(_) => {
+                WindowFrameBound::Following(ScalarValue::UInt64(None))
+            }
+            WindowFrameBound::CurrentRow => WindowFrameBound::CurrentRow,
+        };
+        params.window_frame = WindowFrame::new_bounds(
+            WindowFrameUnits::Groups,
+            in_groups(&frame.start_bound),
+            in_groups(&frame.end_bound),
+        );
+    }
+    Ok(call)
+}
