@@ -56,7 +56,9 @@ async fn numbers_reach_a_text_column_as_they_were_written() {
 
 #[tokio::test]
 async fn a_csv_that_is_ambiguous_gets_a_message_that_names_the_cause() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 11] = [
+        (b"id, code, price, day\n1, a, 2, \n", "has a space after each separator"),
+        (b"id,price,day\n1,2,\n", "has 3 values for 4 columns"),
         (b"id,price,cdoe,day\n1,2,3,\n", "no column is named cdoe"),
         (b"", "the file is empty"),
         (b"id;code;price;day\n1;a;2;\n", "is separated by ';'"),

@@ -50,11 +50,22 @@ impl Csv {
         if !records.advance()? {
             return Err(Error::invalid("the file is empty; its first line must name the columns"));
         }
+        let is_spaced = records.len() > 1
+            && records
+                .fields()
+                .skip(1)
+                .all(|name| matches!(name, Ok(Some(name)) if name.starts_with(' ')));
         let names = records.fields().map(|name| Ok(name?.unwrap_or_default().trim().to_string()));
         let names = names.collect::<Result<Vec<_>>>()?;
         let in_header = |what: String| {
             Err(Error::invalid(format!("the header on line {} {what}", records.line)))
         };
+        if is_spaced {
+            return in_header(
+                "has a space after each separator, so values may have one that is not theirs"
+                    .into(),
+            );
+        }
         let mut seen = HashSet::new();
         for (position, name) in names.iter().enumerate() {
             let other_separator =
@@ -67,7 +78,10 @@ impl Csv {
                     ));
                 }
                 None if name.is_empty() => {
-                    return in_header(format!("has no name for column {}", position + 1));
+                    return in_header(format!(
+                        "has no name for column {}, or is a title",
+                        position + 1
+                    ));
                 }
                 None if !seen.insert(name.to_lowercase()) => {
                     return in_header(format!("names two columns {name}"));

@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use connector_sdk::scan::{AnyReader, Decision, Metrics, Negotiated, Remaining, Scan};
-use connector_sdk::{BatchStream, Envelope, eval};
+use connector_sdk::{BatchStream, Envelope, Table, eval};
 use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
@@ -39,7 +39,7 @@ pub(crate) struct ScanExec {
 }
 
 struct Shared {
-    table: String,
+    table: Arc<dyn Table>,
     scan: Box<dyn Scan>,
     reader: Arc<dyn AnyReader>,
     remaining: Remaining,
@@ -51,7 +51,7 @@ struct Shared {
 impl ScanExec {
     /// Builds the scan, and deals its partitions to at most `streams` streams.
     pub(super) async fn plan(
-        table: String,
+        table: Arc<dyn Table>,
         negotiated: Negotiated,
         schema: SchemaRef,
         streams: usize,
@@ -116,7 +116,7 @@ impl fmt::Debug for ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _style: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ScanExec: {}", self.shared.table)?;
+        write!(f, "ScanExec: {}", self.shared.table.name())?;
         match self.shared.scan.describe() {
             path if path.is_empty() => Ok(()),
             path => write!(f, ", {path}"),
@@ -184,6 +184,16 @@ impl ExecutionPlan for ScanExec {
             let width: usize = widths.map(|width| width.unwrap_or(VARIABLE_WIDTH)).sum();
             statistics.num_rows = Precision::Inexact(rows);
             statistics.total_byte_size = Precision::Inexact(rows.saturating_mul(width));
+            // DataFusion takes every column for unique, and so a join of facts with their dimension
+            // for as small as the dimension. It would then hold that join in memory to probe it.
+            let key = self.shared.table.primary_key();
+            for (field, column) in
+                self.shared.remaining.output.fields().iter().zip(&mut statistics.column_statistics)
+            {
+                if self.shared.remaining.aggregate.is_none() && key != [field.name().as_str()] {
+                    column.distinct_count = Precision::Inexact(rows.isqrt().max(1));
+                }
+            }
         }
         Ok(Arc::new(statistics))
     }

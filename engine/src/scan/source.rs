@@ -99,7 +99,7 @@ impl TableProvider for Source {
         let schema = Arc::new(self.schema.project(&wanted)?);
         let streams = state.config().target_partitions();
         Ok(Arc::new(
-            ScanExec::plan(self.table.name(), negotiated, schema, streams, self.metrics.clone())
+            ScanExec::plan(self.table.clone(), negotiated, schema, streams, self.metrics.clone())
                 .await?,
         ))
     }

@@ -63,12 +63,12 @@ async fn from_query(
 ) -> Result<(SchemaRef, Vec<BatchStream>)> {
     let mut planned = Planned::new(session, &query, &HashSet::new()).await?;
     let mut targets = if listed.is_empty() { table.schema().fields().to_vec() } else { listed };
+    check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
     // A whole file says by its header which column is which.
     if planned.reads_one_file && query.headings == [None] {
         targets =
             by_header(&planned.schema, targets).map_err(|error| error.context(table.name()))?;
     }
-    check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
 
     // Read as a number, `1.5` beside `1.25` would reach a text column as `1.50`.
     let columns = targets.iter().zip(planned.schema.fields()).zip(&planned.lineage);

@@ -63,7 +63,8 @@ SELECT id, (SELECT COUNT(*) FROM u WHERE tid = t.id) AS n FROM t WHERE id < 4 OR
 > 2 | 1
 > 3 | 0
 SELECT * FROM t JOIN u USING (id) WHERE t.id = 2;
-> Invalid: Ambiguous reference to unqualified field id
+> id | a | tid
+> 2 | 2 | 1
 
 -- What a join would get wrong is refused.
 SELECT id FROM t WHERE EXISTS (SELECT COUNT(*) FROM u WHERE tid = t.id);
