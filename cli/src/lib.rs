@@ -46,7 +46,10 @@ const STACK_BYTES: usize = 64 << 20;
 /// Runs the program with the process's arguments. `prepare` sees the session before any SQL does.
 pub fn main(prepare: impl FnOnce(&mut Session) + Send + 'static) -> ExitCode {
     let arguments = Arguments::parse();
+    // A join can compute for long without yielding. The spare threads keep Ctrl-C and heartbeats alive.
+    let threads = 2 * std::thread::available_parallelism().map_or(1, usize::from) + 2;
     let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
         .enable_all()
         .thread_stack_size(STACK_BYTES)
         .build();

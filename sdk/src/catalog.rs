@@ -128,5 +128,6 @@ pub enum Access {
 #[async_trait]
 pub trait Authorizer: Send + Sync {
     /// Fails with `Denied` unless `user` has the right. Rights that cannot be read are denied.
+    /// The name is in lower case.
     async fn check(&self, user: &str, table: &TableName, access: Access) -> Result<()>;
 }

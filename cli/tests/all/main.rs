@@ -6,4 +6,5 @@ mod generated;
 mod golden;
 mod program;
 mod recorded;
+mod session;
 mod support;

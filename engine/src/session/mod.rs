@@ -25,7 +25,6 @@ use crate::error::refuse;
 use crate::sql::{self, Name, Splitter, Statement};
 use crate::{meaning, statement};
 
-/// How much of a write's input stays in memory. The rest goes to a temporary file.
 const WRITE_MEMORY: u64 = 256 << 20;
 
 /// What a statement gives.
@@ -94,7 +93,7 @@ impl Session {
             namespace: namespace.into(),
             context: Context::default(),
             pushdown: Pushdown::On,
-            host: LocalHost::new(WRITE_MEMORY, Some(Arc::new(spill::TempFiles::default()))),
+            host: LocalHost::new(WRITE_MEMORY, Some(spill::temp_files())),
             work: Work::default(),
         }
     }
@@ -108,6 +107,11 @@ impl Session {
     /// then closed to the session.
     pub fn set_user(&mut self, user: &str) {
         self.context.user = Some(user.into());
+    }
+
+    /// Sets how many bytes of a write's rows stay in memory. The rest go to temporary files.
+    pub fn set_write_memory(&mut self, bytes: u64) {
+        self.host = self.host.clone().holding(bytes, Some(spill::temp_files()));
     }
 
     /// Calls `report` as writes advance.

@@ -46,7 +46,7 @@ impl Session {
     ) -> Result<()> {
         let Some(user) = &self.context.user else { return Ok(()) };
         match self.catalog(catalog)?.authorizer() {
-            Some(authorizer) => authorizer.check(user, table, access).await,
+            Some(authorizer) => authorizer.check(user, &table.to_lowercase(), access).await,
             None => Err(Error::new(
                 ErrorKind::Denied,
                 format!("catalog {catalog} cannot check the rights of {user}"),

@@ -17,7 +17,7 @@ const FILE_BYTES: u64 = 256 << 20;
 
 /// The files have no names, so they go when the process does, however it ends.
 #[derive(Default)]
-pub(super) struct TempFiles {
+struct TempFiles {
     filling: Mutex<Weak<Mutex<File>>>,
 }
 
@@ -25,6 +25,10 @@ struct Place {
     file: Arc<Mutex<File>>,
     start: u64,
     length: usize,
+}
+
+pub(super) fn temp_files() -> Arc<dyn Spill> {
+    Arc::new(TempFiles::default())
 }
 
 fn failed(error: std::io::Error) -> Error {

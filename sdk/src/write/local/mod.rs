@@ -61,6 +61,12 @@ impl LocalHost {
         Self { shelf: Arc::new(Shelf::new(memory_limit, spill)), on_progress: None, stop: None }
     }
 
+    /// The same host, holding its rows as [`LocalHost::new`] says.
+    #[must_use]
+    pub fn holding(self, memory_limit: u64, spill: Option<Arc<dyn Spill>>) -> Self {
+        Self { shelf: Self::new(memory_limit, spill).shelf, ..self }
+    }
+
     /// Calls `report` each time a task takes in a batch.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
