@@ -40,7 +40,7 @@ async fn a_csv_loads_the_same_however_it_was_saved() {
         format!("\n{}\n,,,\n", CLEAN.replace('\n', "\n\n")),
         reordered.to_string(),
     ];
-    for variant in variants {
+    for variant in variants.into_iter().chain([CLEAN.replace(",0.1,", ",1e-1,")]) {
         assert_eq!(load(variant.as_bytes()).await.unwrap(), expected, "{variant:?}");
     }
 }
@@ -56,7 +56,8 @@ async fn numbers_reach_a_text_column_as_they_were_written() {
 
 #[tokio::test]
 async fn a_csv_that_is_ambiguous_gets_a_message_that_names_the_cause() {
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"id,price,day,code\n1,2,,\"open\n2,3,,b\n3,4,,\"y\"\n", "text follows a closing quote"),
         (b"id, code, price, day\n1, a, 2, \n", "has a space after each separator"),
         (b"id,price,day\n1,2,\n", "has 3 values for 4 columns"),
         (b"id,price,cdoe,day\n1,2,3,\n", "no column is named cdoe"),
@@ -86,16 +87,16 @@ async fn a_copied_table_reads_back_the_same() {
     let folder = tempfile::tempdir().unwrap();
     let mut fixture = Fixture::tikv().await;
     let session = &mut fixture.session;
-    let columns = "(Id BIGINT UNSIGNED PRIMARY KEY, s VARCHAR(30), d DECIMAL(50,4), x DOUBLE, at DATETIME(3))";
-    let values = r#"(18446744073709551615, '\\N', -0.0001, 1e300, '1000-01-01 00:00:00.5'), (1, NULL, NULL, NULL, NULL),
-        (2, '', 1, 0.1, '2024-02-29'), (3, ' "a",\r\n数据 ', 1234567890123456789012345678901234567890123456.7891, -5e-324, NULL)"#;
+    let columns = "(Id BIGINT UNSIGNED PRIMARY KEY, s VARCHAR(30), d DECIMAL(50,4), x DOUBLE, at DATETIME(3), b VARBINARY(9))";
+    let values = r#"(18446744073709551615, '\\N', -0.0001, 1e300, '1000-01-01 00:00:00.5', x'00ff'), (1, NULL, NULL, NULL, NULL, NULL),
+        (2, '', 1, 0.1, '2024-02-29', ''), (3, ' "a",\r\n数据 ', 1234567890123456789012345678901234567890123456.7891, -5e-324, NULL, '0x')"#;
     session
         .query(&format!("CREATE TABLE original {columns}; INSERT INTO original VALUES {values}"))
         .await
         .unwrap();
     let original = rows(session, "SELECT * FROM original ORDER BY id").await.unwrap();
     for format in ["csv", "parquet"] {
-        let path = folder.path().join(format!("out.{format}")).display().to_string();
+        let path = folder.path().join(format!("out [1]#%20.{format}")).display().to_string();
         let script = format!(
             "COPY original TO '{path}'; CREATE TABLE `{format}` {columns}; INSERT INTO `{format}` SELECT * FROM '{path}'"
         );
@@ -131,4 +132,22 @@ async fn a_copy_that_fails_leaves_the_old_file() {
         "{\"n\":9223372036854775807,\"d\":\"0.10\",\"z\":null}\n"
     );
     assert_eq!(Path::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn a_columns_type_loses_none_of_its_values() {
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    let path = file.path().display();
+    let mut session = Fixture::memory(1).session;
+    std::fs::write(&file, "big,code,x\n9007199254740993,0045E2,1.5\n1e3,1e3,1e3\n").unwrap();
+    let read = rows(&mut session, &format!("SELECT * FROM '{path}'")).await.unwrap().1;
+    assert_eq!(read, cells(&[["9007199254740993", "0045E2", "1.5"], ["1e3", "1e3", "1000"]]));
+
+    let permissions = file.path().metadata().unwrap().permissions();
+    session.query(&format!("COPY (SELECT ' ' AS s) TO '{path}'")).await.unwrap();
+    assert_eq!(file.path().metadata().unwrap().permissions(), permissions);
+    assert_eq!(
+        rows(&mut session, &format!("SELECT COUNT(*) FROM '{path}'")).await.unwrap().1,
+        cells(&[["1"]])
+    );
 }

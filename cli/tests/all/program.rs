@@ -146,6 +146,22 @@ fn a_data_folder_keeps_commits_and_nothing_else() {
 }
 
 #[test]
+fn a_damaged_data_folder_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let (data, journal) = (folder.path().to_str().unwrap(), folder.path().join("journal.redb"));
+    assert!(run(&["--data", data], "CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('precious')").0);
+    let mut bytes = std::fs::read(&journal).unwrap();
+    while let Some(at) = bytes.windows(8).position(|text| text == b"precious") {
+        bytes[at] = b'P';
+    }
+    for damaged in [bytes, Vec::new()] {
+        std::fs::write(&journal, damaged).unwrap();
+        let (succeeded, out, err) = run(&["--data", data], "SHOW TABLES");
+        assert!(!succeeded && out.is_empty() && err.contains(data), "{err}");
+    }
+}
+
+#[test]
 fn serve_loads_a_snapshot_whose_ddl_is_tidbs() {
     let server = Server::start(&["--load", recording("snapshot.txt.gz").to_str().unwrap()]);
     let script = "USE basic; INSERT INTO no_key VALUES (9, 'z'); SELECT COUNT(*) AS n FROM no_key; DROP TABLE no_key;";

@@ -21,9 +21,6 @@ pub use catalog::MemoryCatalog;
 pub static NO_CASE: Collation =
     Collation::new("memory_no_case", |text, key| key.extend(text.to_lowercase().bytes()));
 
-/// TiDB's default, so that one script can run on both connectors.
-static PADDED: Collation = Collation::pad_space("utf8mb4_bin");
-
 /// How a [`MemoryCatalog`] behaves.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default)]
@@ -48,7 +45,7 @@ pub struct Memory {
 impl Memory {
     /// A catalog of this connector's tables. It starts with the empty namespace `test`.
     pub fn catalog(&self, options: Options) -> Arc<MemoryCatalog> {
-        register_collations();
+        NO_CASE.register();
         Arc::new(MemoryCatalog { store: self.store.clone(), options })
     }
 
@@ -68,13 +65,8 @@ impl Connector for Memory {
     }
 
     async fn workers(&self, _options: Options) -> Result<Workers> {
-        register_collations();
+        NO_CASE.register();
         let workers = Workers::default().with_reader(scan::MemoryReader(self.store.clone()));
         Ok(workers.with_writer(write::MemoryWriter(self.store.clone())))
     }
-}
-
-fn register_collations() {
-    NO_CASE.register();
-    PADDED.register();
 }

@@ -52,7 +52,7 @@ async fn a_key_committed_after_our_snapshot_is_a_conflict() {
     put(&fixture.other, fixture.record_key(900).await, vec![0x80, 0, 0, 0, 0, 0]).await;
     let error = table.write().append([rows(1..1001)]).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Conflict, "{error}");
-    assert!(error.to_string().contains("'900'"), "{error}");
+    assert!(error.is_retryable() && error.to_string().contains("'900'"), "{error}");
     assert_eq!(fixture.ids().await, [900]);
     fixture.close().await;
 }

@@ -6,23 +6,24 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use connector_sdk::arrow::array::{ArrayRef, RecordBatch, StringViewBuilder, new_null_array};
+use connector_sdk::arrow::array::{
+    ArrayRef, BinaryViewArray, RecordBatch, StringViewBuilder, new_null_array,
+};
 use connector_sdk::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use connector_sdk::{Error, Result, Table, eval, table_from_fn};
 
+use super::Retyped;
 use super::records::Records;
 use crate::meaning::FILE_COLUMN;
 
 const BATCH_ROWS: usize = 8192;
+/// A double holds every integer of this many digits.
+const DOUBLE_DIGITS: usize = 15;
 
-pub(super) async fn open(
-    path: &str,
-    separator: u8,
-    as_text: &HashSet<String>,
-) -> Result<Arc<dyn Table>> {
-    let (path, as_text) = (path.to_string(), as_text.clone());
+pub(super) async fn open(path: &str, separator: u8, retyped: &Retyped) -> Result<Arc<dyn Table>> {
+    let (path, retyped) = (path.to_string(), retyped.clone());
     tokio::task::spawn_blocking(move || {
-        let schema = infer(&path, separator, &as_text)?;
+        let schema = infer(&path, separator, &retyped)?;
         Ok(table_from_fn(schema.clone(), move || {
             let (schema, path) = (schema.clone(), path.clone());
             let mut file = Some(Csv::open(&path, separator));
@@ -112,15 +113,22 @@ impl Csv {
             for ((text, column), field) in
                 self.records.fields().zip(&mut columns).zip(schema.fields())
             {
-                column.append_option(
-                    text?.filter(|text| field.data_type().is_string() || !text.trim().is_empty()),
-                );
+                column.append_option(text?.filter(|text| {
+                    field.data_type().is_string()
+                        || field.data_type().is_binary()
+                        || !text.trim().is_empty()
+                }));
             }
             rows += 1;
         }
         let columns =
             columns.iter_mut().zip(schema.fields()).map(|(texts, field)| match field.data_type() {
                 DataType::Null => Ok(new_null_array(&DataType::Null, rows)),
+                to if to.is_binary() => {
+                    let bytes: BinaryViewArray =
+                        texts.finish().iter().map(|text| text.map(binary)).collect();
+                    eval::cast(&(Arc::new(bytes) as ArrayRef), to)
+                }
                 to => eval::cast(&(Arc::new(texts.finish()) as ArrayRef), to)
                     .map_err(|error| error.context(field.name())),
             });
@@ -128,7 +136,14 @@ impl Csv {
     }
 }
 
-fn infer(path: &str, separator: u8, as_text: &HashSet<String>) -> Result<SchemaRef> {
+/// Binary is written as `0x` and hex.
+fn binary(text: &str) -> Vec<u8> {
+    text.strip_prefix("0x")
+        .and_then(|digits| hex::decode(digits).ok())
+        .unwrap_or_else(|| text.into())
+}
+
+fn infer(path: &str, separator: u8, retyped: &Retyped) -> Result<SchemaRef> {
     let mut csv = Csv::open(path, separator)?;
     let mut kinds = vec![Kind::Empty; csv.names.len()];
     while csv.advance()? {
@@ -140,8 +155,8 @@ fn infer(path: &str, separator: u8, as_text: &HashSet<String>) -> Result<SchemaR
     }
     let fields = csv.names.iter().zip(kinds).map(|(name, kind)| {
         let id = format!("{path}:{name}");
-        let kind = if as_text.contains(&id) { Kind::Text } else { kind };
-        Field::new(name, kind.data_type(), true).with_metadata([(FILE_COLUMN.into(), id)].into())
+        let data_type = retyped.get(&id).cloned().unwrap_or(kind.data_type());
+        Field::new(name, data_type, true).with_metadata([(FILE_COLUMN.into(), id)].into())
     });
     Ok(Arc::new(Schema::new(fields.collect::<Vec<_>>())))
 }
@@ -170,7 +185,12 @@ impl Kind {
             _ if is_digits(whole) && fraction.is_none_or(is_digits) && !is_padded => {
                 Self::Exact(whole.len(), fraction.map_or(0, str::len))
             }
-            _ if text.contains(['e', 'E']) && text.parse().is_ok_and(f64::is_finite) => Self::Float,
+            _ if text.contains(['e', 'E'])
+                && !unsigned.starts_with(['+', '0'])
+                && text.parse().is_ok_and(f64::is_finite) =>
+            {
+                Self::Float
+            }
             _ if text.len() >= 10 && text.as_bytes()[4] == b'-' && eval::is_time(text) => {
                 if text.len() == 10 { Self::Date } else { Self::Time }
             }
@@ -182,7 +202,10 @@ impl Kind {
         match (self, other) {
             (Self::Empty, kind) | (kind, Self::Empty) => kind,
             (Self::Exact(a, b), Self::Exact(c, d)) => Self::Exact(a.max(c), b.max(d)),
-            (Self::Exact(..) | Self::Float, Self::Exact(..) | Self::Float) => Self::Float,
+            (Self::Exact(whole, _), Self::Float) | (Self::Float, Self::Exact(whole, _)) => {
+                if whole <= DOUBLE_DIGITS { Self::Float } else { Self::Text }
+            }
+            (Self::Float, Self::Float) => Self::Float,
             (Self::Date, Self::Date) => Self::Date,
             (Self::Date | Self::Time, Self::Date | Self::Time) => Self::Time,
             _ => Self::Text,

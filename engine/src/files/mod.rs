@@ -4,12 +4,12 @@ mod csv;
 mod records;
 mod text;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use connector_sdk::arrow::datatypes::SchemaRef;
+use connector_sdk::arrow::datatypes::{DataType, SchemaRef};
 use connector_sdk::scan::{Metrics, Pushdown};
 use connector_sdk::{Error, Result};
 use datafusion::catalog::TableProvider;
@@ -20,12 +20,16 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::prelude::{ParquetReadOptions, SessionContext};
 use futures::TryStreamExt;
+use url::Url;
 
 pub use text::{TextFormat, TextWriter, cell_text};
 
 use crate::Rows;
 use crate::error::Convert;
 use crate::scan::Source;
+
+/// Columns of CSV files that are read as a given type whatever they look like, by their `FILE_COLUMN`.
+pub(crate) type Retyped = HashMap<String, DataType>;
 
 fn extension(path: &str) -> String {
     Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -35,14 +39,14 @@ fn extension(path: &str) -> String {
 pub(crate) async fn open(
     path: &str,
     state: &SessionState,
-    as_text: &HashSet<String>,
+    retyped: &Retyped,
 ) -> Result<(Arc<dyn TableProvider>, SchemaRef)> {
     let opened = async {
         std::fs::metadata(path).map_err(Error::not_found)?;
         let table = match extension(path).as_str() {
             "parquet" => return open_parquet(path, state).await,
-            "csv" => csv::open(path, b',', as_text).await?,
-            "tsv" => csv::open(path, b'\t', as_text).await?,
+            "csv" => csv::open(path, b',', retyped).await?,
+            "tsv" => csv::open(path, b'\t', retyped).await?,
             _ => return Err(Error::unsupported("only .parquet, .csv and .tsv files can be read")),
         };
         Ok((
@@ -57,6 +61,11 @@ async fn open_parquet(
     path: &str,
     state: &SessionState,
 ) -> Result<(Arc<dyn TableProvider>, SchemaRef)> {
+    // As a URL, or brackets in the name would be a pattern that other files match.
+    let whole = std::fs::canonicalize(path).map_err(Error::not_found)?;
+    let url =
+        if whole.is_dir() { Url::from_directory_path(whole) } else { Url::from_file_path(whole) };
+    let path = url.map_err(|()| Error::invalid("it is not a local path"))?.to_string();
     let options = ParquetReadOptions { file_extension: "", ..Default::default() };
     let file = SessionContext::new_with_state(state.clone())
         .read_parquet(path, options)
@@ -85,11 +94,16 @@ pub(crate) async fn write(path: &str, mut rows: Rows) -> Result<u64> {
             )));
         }
     };
-    let folder = Path::new(path).parent().filter(|folder| !folder.as_os_str().is_empty());
+    // A link is written through, and a file that was private stays so.
+    let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
     let create = |path: &Path| std::fs::File::create_new(path);
     let draft = tempfile::Builder::new()
         .make_in(folder.unwrap_or(Path::new(".")), create)
         .map_err(|e| failed(&e))?;
+    if let Ok(old) = target.metadata() {
+        draft.as_file().set_permissions(old.permissions()).map_err(|e| failed(&e))?;
+    }
     let mut file = BufWriter::new(draft.as_file());
     let mut count = 0;
     if let Some(format) = text_format {
@@ -115,6 +129,6 @@ pub(crate) async fn write(path: &str, mut rows: Rows) -> Result<u64> {
     }
     file.flush().and_then(|()| draft.as_file().sync_all()).map_err(|e| failed(&e))?;
     drop(file);
-    draft.persist(path).map_err(|e| failed(&e))?;
+    draft.persist(&target).map_err(|e| failed(&e))?;
     Ok(count)
 }

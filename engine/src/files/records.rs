@@ -12,6 +12,7 @@ use super::text::CSV_NULL;
 pub(super) struct Records {
     input: BufReader<File>,
     parser: Reader,
+    separator: u8,
     /// The current record's fields, one after another, and then room for more.
     bytes: Vec<u8>,
     fields: Vec<(Range<usize>, bool)>,
@@ -19,11 +20,33 @@ pub(super) struct Records {
     pub line: u64,
 }
 
+/// What the bytes of a field have shown so far.
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    Unknown,
+    Bare,
+    Open,
+    Closed,
+}
+
+impl Quoting {
+    /// `None` if `byte` cannot come next.
+    fn after(self, byte: u8, separator: u8) -> Option<Self> {
+        Some(match (self, byte) {
+            (Self::Unknown | Self::Closed, b'"') => Self::Open,
+            (Self::Open, b'"') => Self::Closed,
+            (Self::Bare | Self::Open, _) | (_, b'\r' | b'\n') => self,
+            (Self::Unknown, _) => Self::Bare,
+            (Self::Closed, _) => return (byte == separator).then_some(self),
+        })
+    }
+}
+
 impl Records {
     pub fn open(path: &str, separator: u8) -> Result<Self> {
         let input = BufReader::with_capacity(1 << 16, File::open(path).map_err(Error::invalid)?);
         let parser = ReaderBuilder::new().delimiter(separator).build();
-        Ok(Self { input, parser, bytes: vec![0; 1024], fields: Vec::new(), line: 0 })
+        Ok(Self { input, parser, separator, bytes: vec![0; 1024], fields: Vec::new(), line: 0 })
     }
 
     /// Moves to the next record that is not blank. False at the end of the file.
@@ -57,22 +80,27 @@ impl Records {
     fn read_record(&mut self) -> Result<bool> {
         self.fields.clear();
         let (mut start, mut end) = (0, 0);
-        // The field's quotes so far, and whether it began with one.
-        let (mut quotes, mut quoted) = (0, None);
+        let mut quoting = Quoting::Unknown;
         loop {
             self.line = self.parser.line();
             let input = self.input.fill_buf().map_err(Error::invalid)?;
-            if input.is_empty() && quoted == Some(true) && quotes % 2 == 1 {
+            if input.is_empty() && quoting == Quoting::Open {
                 return Err(Error::invalid(format!(
                     "a quote is still open at the end of the file, on line {}",
                     self.line
                 )));
             }
             let (result, read, written) = self.parser.read_field(input, &mut self.bytes[end..]);
-            let first = input[..read].iter().find(|byte| !matches!(byte, b'\r' | b'\n'));
-            quoted = quoted.or(first.map(|byte| *byte == b'"'));
-            if quoted == Some(true) {
-                quotes += input[..read].iter().filter(|byte| **byte == b'"').count();
+            // The parser would take a stray quote for the start of a field many lines long.
+            let stray = || {
+                Error::invalid(format!(
+                    "on line {}, text follows a closing quote",
+                    self.parser.line()
+                ))
+            };
+            let next = |quoting: Quoting, byte: &u8| quoting.after(*byte, self.separator);
+            if quoting != Quoting::Bare {
+                quoting = input[..read].iter().try_fold(quoting, next).ok_or_else(stray)?;
             }
             self.line = self.parser.line() - u64::from(input[..read].ends_with(b"\n"));
             self.input.consume(read);
@@ -82,11 +110,11 @@ impl Records {
                 ReadFieldResult::OutputFull => self.bytes.resize(self.bytes.len() * 2, 0),
                 ReadFieldResult::End => return Ok(false),
                 ReadFieldResult::Field { record_end } => {
-                    self.fields.push((start..end, quoted == Some(true)));
+                    self.fields.push((start..end, quoting == Quoting::Closed));
                     if record_end {
                         return Ok(true);
                     }
-                    (start, quotes, quoted) = (end, 0, None);
+                    (start, quoting) = (end, Quoting::Unknown);
                 }
             }
         }

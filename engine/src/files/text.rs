@@ -105,7 +105,7 @@ impl<W: Write> TextWriter<W> {
 }
 
 fn csv_field(out: &mut impl Write, text: &str) -> io::Result<()> {
-    if text.is_empty()
+    if text.trim_ascii().is_empty()
         || text == CSV_NULL
         || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
     {

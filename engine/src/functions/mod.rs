@@ -16,12 +16,12 @@ use datafusion::arrow::array::*;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
-    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
 
 pub(crate) use choice::common_type;
-pub(crate) use time::{ROUNDED, WEEK_SPECIFIERS};
+pub(crate) use time::{IN_CALENDAR, ROUNDED, WEEK_SPECIFIERS};
 
 use crate::error::Convert;
 
@@ -67,6 +67,13 @@ pub(crate) fn scalar(name: &str) -> Option<Arc<ScalarUDF>> {
     let mut all = [text::ALL, number::ALL, time::ALL, choice::ALL].into_iter().flatten();
     all.find(|function| function.names.contains(&name))
         .map(|function| Arc::new(ScalarUDF::new_from_impl(function.clone())))
+}
+
+pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> datafusion::error::Result<Expr> {
+    Ok(scalar(name)
+        .ok_or_else(|| Error::internal(format!("no function is named {name}")))
+        .convert()?
+        .call(arguments))
 }
 
 #[derive(Clone, Debug)]

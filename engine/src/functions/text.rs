@@ -44,7 +44,12 @@ pub(super) const ALL: &[Function] = &[
         &["concat"],
         1..=ANY,
         &[Text],
-        Body::Text(|row| (0..row.len()).map(|part| row.text(part)).collect()),
+        Body::Text(|row| {
+            (0..row.len())
+                .map(|part| row.text(part))
+                .collect::<Option<String>>()
+                .filter(|all| all.len() <= LONGEST)
+        }),
     ),
     function(&["concat_ws"], 2..=ANY, &[Text], Body::Text(concat_ws)),
     function(
@@ -143,7 +148,10 @@ fn substring(row: &Row) -> Option<String> {
 
 fn replace(row: &Row) -> Option<String> {
     let (text, from, to) = (row.text(0)?, row.text(1)?, row.text(2)?);
-    Some(if from.is_empty() { text.into() } else { text.replace(from, to) })
+    if from.is_empty() {
+        return Some(text.into());
+    }
+    (text.matches(from).count().checked_mul(to.len())? <= LONGEST).then(|| text.replace(from, to))
 }
 
 fn repeat(row: &Row) -> Option<String> {

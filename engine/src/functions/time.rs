@@ -3,9 +3,12 @@
 use std::fmt::Write;
 
 use chrono::{Datelike, NaiveDateTime, Timelike};
-use datafusion::arrow::datatypes::Date32Type;
+use connector_sdk::Result;
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::{DatePart, date_part, nullif};
+use datafusion::arrow::datatypes::{DataType, Date32Type, Int32Type};
 
-use super::Takes::{Integer, Text, Time};
+use super::Takes::{Any, Integer, Text, Time};
 use super::{Body, Function, Row, function};
 
 macro_rules! part {
@@ -44,13 +47,30 @@ pub(super) const ALL: &[Function] = &[
         &[Time, Text],
         Body::Text(|row| format(row.time(0)?, row.text(1)?)),
     ),
+    function(
+        &[IN_CALENDAR],
+        1..=1,
+        &[Any],
+        Body::Whole(|types, _| Ok(types[0].clone()), in_calendar),
+    ),
     function(&[ROUNDED], 2..=2, &[Time, Integer], Body::Time(rounded)),
 ];
 
 /// What `CAST(time AS DATETIME(digits))` becomes.
 pub(crate) const ROUNDED: &str = "as datetime";
+/// What goes around the sum of a time and an interval, which is NULL outside the years 1 to 9999.
+pub(crate) const IN_CALENDAR: &str = "in calendar";
 /// The specifiers of weeks, which depend on a mode that the engine does not have.
 pub(crate) const WEEK_SPECIFIERS: [&str; 6] = ["%U", "%u", "%V", "%v", "%X", "%x"];
+
+fn in_calendar(arguments: &[ArrayRef], _to: &DataType) -> Result<ArrayRef> {
+    let years = date_part(&arguments[0], DatePart::Year)?;
+    let outside = years
+        .as_primitive::<Int32Type>()
+        .iter()
+        .map(|year| Some(year.is_none_or(|year| !(1..=9999).contains(&year))));
+    Ok(nullif(&arguments[0], &outside.collect())?)
+}
 
 fn rounded(row: &Row) -> Option<i64> {
     let step = 10_i64.pow(6 - row.integer(1)?.clamp(0, 6) as u32);

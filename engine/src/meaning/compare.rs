@@ -164,10 +164,9 @@ impl Comparer {
         };
         let (column, within) =
             (Expr::Column(column.clone()), Inputs::from_output(&subquery.subquery));
-        let (value, compared) = self.pair((value, inputs), (column.clone(), &within))?;
-        if compared == column {
-            return Ok((value, subquery));
-        }
+        let (value, compared) = self.pair((value, inputs), (column, &within))?;
+        // Always under a new name: ANY and ALL would take a column that the outer query has too for
+        // the outer one.
         Ok((value, subquery::with_column(&subquery, compared)?))
     }
 }

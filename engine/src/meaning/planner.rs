@@ -13,13 +13,16 @@ use datafusion::logical_expr::expr::{AggregateFunction, WindowFunction, WindowFu
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr, TypePlanner,
 };
-use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition, cast};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, Operator, WindowFunctionDefinition, binary_expr, cast,
+};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, ExactNumberInfo};
 
 use super::Kernel;
 use super::compare::operand;
 use super::values::convert;
-use crate::functions::DATETIME;
+use crate::error::Convert;
+use crate::functions::{self, DATETIME, IN_CALENDAR};
 
 #[derive(Debug)]
 pub(super) struct Operators;
@@ -37,6 +40,15 @@ impl ExprPlanner for Operators {
             BinaryOperator::Divide => Arithmetic::Divide,
             BinaryOperator::MyIntegerDivide => Arithmetic::IntegerDivide,
             BinaryOperator::Modulo => Arithmetic::Remainder,
+            BinaryOperator::Eq
+            | BinaryOperator::NotEq
+            | BinaryOperator::Lt
+            | BinaryOperator::LtEq
+            | BinaryOperator::Gt
+            | BinaryOperator::GtEq
+            | BinaryOperator::Spaceship => {
+                return with_truth_as_number(raw, schema).map(PlannerResult::Original);
+            }
             _ => return Ok(PlannerResult::Original(raw)),
         };
         // In HAVING and ORDER BY a name may be an alias, whose type is not known yet.
@@ -57,10 +69,15 @@ impl ExprPlanner for Operators {
                 if is_date && whole_days { &DataType::Date32 } else { &DATETIME },
                 schema,
             )?;
-            return Ok(PlannerResult::Original(raw));
-        }
-        if let DataType::Interval(_) = left.data_type() {
-            return Ok(PlannerResult::Original(raw));
+            let op = match op {
+                Arithmetic::Add => Operator::Plus,
+                Arithmetic::Subtract => Operator::Minus,
+                _ => return plan_err!("an INTERVAL can only be added or subtracted"),
+            };
+            return Ok(PlannerResult::Planned(functions::call(
+                IN_CALENDAR,
+                vec![binary_expr(raw.left, op, raw.right)],
+            )?));
         }
         let (mut left, right) = eval::operand_types(&left, &right);
         // This is how a minus sign arrives, and it makes an unsigned number signed.
@@ -124,6 +141,18 @@ impl ExprPlanner for Operators {
         };
         Ok(planned.map_or(PlannerResult::Original(raw), PlannerResult::Planned))
     }
+}
+
+/// DataFusion gives no type to a comparison of a truth value with a number.
+fn with_truth_as_number(mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<RawBinaryExpr> {
+    if let (Ok(left), Ok(right)) = (operand(&raw.left, schema), operand(&raw.right, schema))
+        && (*left.data_type() == DataType::Boolean) != (*right.data_type() == DataType::Boolean)
+    {
+        let common = eval::comparison_type(&[left, right]).convert()?;
+        (raw.left, raw.right) =
+            (convert(raw.left, &common, schema)?, convert(raw.right, &common, schema)?);
+    }
+    Ok(raw)
 }
 
 /// SUM or AVG, from calls of DataFusion's SUM and COUNT.

@@ -36,19 +36,21 @@ pub(super) fn scalar(subquery: Subquery) -> Result<Subquery> {
     }
 }
 
-/// As a join, EXISTS or IN cannot see the row that an aggregate gives for no input, or skip rows.
+/// As a join, EXISTS or IN cannot see the row that an aggregate gives for no input, skip rows, or
+/// keep a window to the rows that match.
 pub(super) fn check_joinable(subquery: &Subquery) -> Result<()> {
     let loses_rows = subquery.subquery.exists(|node| {
         let is_unjoinable = match node {
             LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
             LogicalPlan::Limit(limit) => !matches!(limit.get_skip_type()?, SkipType::Literal(0)),
+            LogicalPlan::Window(_) => true,
             _ => false,
         };
         Ok(is_unjoinable && !node.all_out_ref_exprs().is_empty())
     })?;
     if loses_rows {
         return not_impl_err!(
-            "a correlated EXISTS or IN over an OFFSET, or an aggregate with no GROUP BY"
+            "a correlated EXISTS or IN over an OFFSET, a window function, or an aggregate with no GROUP BY"
         );
     }
     Ok(())

@@ -3,7 +3,7 @@
 use connector_sdk::expr::Arithmetic;
 use connector_sdk::{Collation, eval};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, ScalarValue, not_impl_err, plan_datafusion_err};
+use datafusion::common::{DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{ScalarFunction, WindowFunction};
 use datafusion::logical_expr::{
@@ -97,16 +97,8 @@ pub(super) fn rewrite(expr: Expr, inputs: &Inputs) -> Result<Expr> {
             let (value, to) = (*written.expr, written.field.data_type());
             if value.get_type(schema)?.is_string() && to.is_integer() {
                 // Storing '1.9' rounds it, but CAST cuts it.
-                let truncate = functions::scalar("truncate")
-                    .ok_or_else(|| plan_datafusion_err!("no TRUNCATE"))?;
-                convert(
-                    truncate.call(vec![
-                        convert(value, &eval::decimal_type(35, 30), schema)?,
-                        lit(0_i64),
-                    ]),
-                    to,
-                    schema,
-                )?
+                let exact = convert(value, &eval::decimal_type(35, 30), schema)?;
+                convert(functions::call("truncate", vec![exact, lit(0_i64)])?, to, schema)?
             } else {
                 convert_shown(
                     if to.is_numeric() { precise(value, schema) } else { value },
@@ -193,6 +185,10 @@ fn window(mut call: WindowFunction, inputs: &Inputs) -> Result<WindowFunction> {
     let has_no_offset =
         |bound: &WindowFrameBound| bound.is_unbounded() || *bound == WindowFrameBound::CurrentRow;
     let frame = &params.window_frame;
+    if matches!(frame.end_bound, WindowFrameBound::Following(ScalarValue::UInt64(Some(rows))) if rows > u32::MAX.into())
+    {
+        return not_impl_err!("a frame that ends so many rows on; use UNBOUNDED FOLLOWING");
+    }
     if frame.units == WindowFrameUnits::Range
         && [&frame.start_bound, &frame.end_bound].into_iter().all(has_no_offset)
         && params.order_by.first().is_some_and(is_text)

@@ -37,6 +37,14 @@ impl Dialect for MySql {
         MySqlDialect {}.is_table_factor_alias(explicit, word, parser)
     }
 
+    /// Twice sqlparser's own, to leave room between them.
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match precedence {
+            Precedence::Like | Precedence::Between => self.prec_value(Precedence::Eq) + 1,
+            other => 2 * MySqlDialect {}.prec_value(other),
+        }
+    }
+
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         Some(Ok(match &parser.peek_token_ref().token {
             Token::Word(word) if word.keyword == Keyword::XOR => {

@@ -2,7 +2,6 @@
 //!
 //! DataFusion's own hooks for them are not used: they lose subqueries and LIMIT on the way.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use connector_sdk::arrow::datatypes::{Field, Schema};
@@ -16,6 +15,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::plan::Planned;
 use crate::Session;
 use crate::error::refuse;
+use crate::files::Retyped;
 use crate::sql::{Query, name_parts, parse_select};
 
 /// What UPDATE and DELETE have in common.
@@ -89,7 +89,7 @@ async fn change(
     }
 
     let planned =
-        Planned::new(session, &query(kind, items, rows)?, &HashSet::new()).await?.unrounded()?;
+        Planned::new(session, &query(kind, items, rows)?, &Retyped::new()).await?.unrounded()?;
     let values = assigned.iter().zip(&planned.schema.fields()[1 + row_id.len()..]);
     let values = values.map(|(name, value)| Field::new(name, value.data_type().clone(), true));
     let values = Arc::new(Schema::new(values.collect::<Vec<_>>()));

@@ -1,6 +1,5 @@
 //! INSERT, REPLACE and INSERT OVERWRITE.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
@@ -13,6 +12,7 @@ use super::plan::Planned;
 use super::values;
 use crate::Session;
 use crate::error::refuse;
+use crate::files::Retyped;
 use crate::sql::{Query, name_parts};
 
 pub(crate) async fn insert(session: &mut Session, insert: ast::Insert) -> Result<u64> {
@@ -61,7 +61,7 @@ async fn from_query(
     listed: Vec<FieldRef>,
     query: Query,
 ) -> Result<(SchemaRef, Vec<BatchStream>)> {
-    let mut planned = Planned::new(session, &query, &HashSet::new()).await?;
+    let mut planned = Planned::new(session, &query, &Retyped::new()).await?;
     let mut targets = if listed.is_empty() { table.schema().fields().to_vec() } else { listed };
     check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
     // A whole file says by its header which column is which.
@@ -70,13 +70,20 @@ async fn from_query(
             by_header(&planned.schema, targets).map_err(|error| error.context(table.name()))?;
     }
 
-    // Read as a number, `1.5` beside `1.25` would reach a text column as `1.50`.
+    // Read as a number, `1.5` beside `1.25` would reach a text column as `1.50`, and a double
+    // would reach a decimal one without its last digits.
     let columns = targets.iter().zip(planned.schema.fields()).zip(&planned.lineage);
-    let retyped = columns.filter(|((to, from), _)| is_text(to) && !is_text(from));
-    let as_text: HashSet<_> =
-        retyped.flat_map(|(_, lineage)| lineage.file_columns.clone()).collect();
-    if !as_text.is_empty() {
-        planned = Planned::new(session, &query, &as_text).await?;
+    let columns = columns.filter(|((to, from), _)| {
+        (is_text(to) && to.data_type() != from.data_type())
+            || (to.data_type().is_decimal() && from.data_type().is_floating())
+    });
+    let retyped: Retyped = columns
+        .flat_map(|((to, _), lineage)| {
+            lineage.file_columns.iter().map(|id| (id.clone(), to.data_type().clone()))
+        })
+        .collect();
+    if !retyped.is_empty() {
+        planned = Planned::new(session, &query, &retyped).await?;
     }
     let planned = planned.unrounded()?;
     let fields = targets.iter().zip(planned.schema.fields());

@@ -27,6 +27,7 @@ use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 
 use crate::error::{Convert, refuse};
+use crate::files::Retyped;
 use crate::meaning::{Lineage, Types, unrounded};
 use crate::scan::{Source, push_down};
 use crate::sql::{self, Query, Rewriter};
@@ -45,12 +46,7 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    /// `as_text` lists the columns of CSV files whose types are not to be inferred.
-    pub async fn new(
-        session: &mut Session,
-        query: &Query,
-        as_text: &HashSet<String>,
-    ) -> Result<Self> {
+    pub async fn new(session: &mut Session, query: &Query, retyped: &Retyped) -> Result<Self> {
         let mut tree = query.tree.clone();
         sql::drop_dual(&mut tree);
         let paths = file_paths(&tree);
@@ -61,7 +57,7 @@ impl Planned {
         for reference in state.resolve_table_references(&statement(tree.clone())).convert()? {
             let (provider, columns): (Arc<dyn TableProvider>, _) = match &reference {
                 TableReference::Bare { table } if paths.contains(table.as_ref()) => {
-                    files::open(table, &state, as_text).await?
+                    files::open(table, &state, retyped).await?
                 }
                 _ => {
                     let table = session.load(&reference.to_vec(), Access::Read).await?.table;

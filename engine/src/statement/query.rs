@@ -1,18 +1,17 @@
 //! SELECT, EXPLAIN and COPY.
 
-use std::collections::HashSet;
-
 use connector_sdk::Result;
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 
 use super::plan::Planned;
 use super::show::text_rows;
+use crate::files::Retyped;
 use crate::scan::ScanExec;
 use crate::sql::Query;
 use crate::{Rows, Session, files};
 
 pub(crate) async fn query(session: &mut Session, query: Query) -> Result<Rows> {
-    let planned = Planned::new(session, &query, &HashSet::new()).await?;
+    let planned = Planned::new(session, &query, &Retyped::new()).await?;
     Ok(Rows { batches: planned.stream().await?, schema: planned.schema, metrics: planned.metrics })
 }
 
@@ -21,7 +20,7 @@ pub(crate) async fn copy(session: &mut Session, source: Query, path: &str) -> Re
 }
 
 pub(crate) async fn explain(session: &mut Session, query: Query) -> Result<Rows> {
-    let plan = Planned::new(session, &query, &HashSet::new()).await?.physical().await?;
+    let plan = Planned::new(session, &query, &Retyped::new()).await?.physical().await?;
     let mut lines = Vec::new();
     describe(plan.as_ref(), "", &mut lines);
     text_rows(["plan"], lines.into_iter().map(|line| [Some(line)]))

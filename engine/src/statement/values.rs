@@ -1,7 +1,6 @@
 //! The rows of INSERT … VALUES. Each value is converted by itself to its column's type, where
 //! DataFusion would first find one type for all the values of a column.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use connector_sdk::arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
@@ -15,6 +14,7 @@ use futures::TryStreamExt;
 use super::insert::{check_count, is_text};
 use super::plan::Planned;
 use crate::Session;
+use crate::files::Retyped;
 use crate::sql::{Query, parse_select};
 
 /// How many computed values go in one query. DataFusion plans wide queries slowly.
@@ -101,7 +101,7 @@ async fn compute(session: &mut Session, expressions: &[Expr]) -> Result<Vec<Arra
         };
         select.projection = expressions.iter().enumerate().map(aliased).collect();
     }
-    let rows = Planned::new(session, &Query::new(tree), &HashSet::new())
+    let rows = Planned::new(session, &Query::new(tree), &Retyped::new())
         .await?
         .unrounded()?
         .stream()

@@ -20,6 +20,13 @@ SELECT id FROM t WHERE a & 1 AND b IS TRUE ORDER BY id;
 SELECT 2 * 3 ^ 1, 1 << 2 + 1, 6 & 3 << 1, 1 << 63, 1 << 64, ~0, NULL ^ NULL, 7 MOD 4 + 1, 'a' = 'a ', 'a\f\'' FROM DUAL;
 > 2 * 3 ^ 1 | 1 << 2 + 1 | 6 & 3 << 1 | 1 << 63 | 1 << 64 | ~0 | NULL ^ NULL | 7 % 4 + 1 | 'a' = 'a ' | 'af'''
 > 4 | 8 | 6 | 9223372036854775808 | 0 | 18446744073709551615 | NULL | 4 | 1 | af'
+SELECT id, id LIKE '1' = 0, 0 = id IN (1, 2), (a > 1) = 0, (a > 1) < 0.5 FROM t WHERE id < 4 ORDER BY id;
+> id | id LIKE '1' = 0 | 0 = id IN (1, 2) | (a > 1) = 0 | (a > 1) < 0.5
+> 1 | 0 | 0 | 1 | 1
+> 2 | 1 | 0 | 0 | 0
+> 3 | 1 | 1 | NULL | NULL
+SELECT -2 ^ 1;
+> Unsupported: a sign before ^ needs parentheses
 SELECT -b, -(-d) FROM t WHERE id = 2;
 > -b | -(-d)
 > -7 | -2.55

@@ -66,11 +66,29 @@ SELECT * FROM t JOIN u USING (id) WHERE t.id = 2;
 > id | a | tid
 > 2 | 2 | 1
 
+SELECT id FROM t WHERE id >= ALL (SELECT id FROM t);
+> id
+> 6
+SELECT id FROM t WHERE a > ANY (SELECT a FROM t) ORDER BY id;
+> id
+> 1
+> 2
+> 5
+> 6
+SELECT id FROM t WHERE id IN (SELECT a FROM t) ORDER BY id;
+> id
+> 1
+> 2
+
 -- What a join would get wrong is refused.
+SELECT a FROM t EXCEPT ALL SELECT 2;
+> Unsupported: EXCEPT ALL or INTERSECT ALL is not supported
+SELECT id FROM t WHERE 1 IN (SELECT COUNT(*) OVER () FROM u WHERE u.id = t.id);
+> Unsupported: not supported: a correlated EXISTS or IN over an OFFSET, a window function, or an aggregate with no GROUP BY
 SELECT id FROM t WHERE EXISTS (SELECT COUNT(*) FROM u WHERE tid = t.id);
-> Unsupported: not supported: a correlated EXISTS or IN over an OFFSET, or an aggregate with no GROUP BY
+> Unsupported: not supported: a correlated EXISTS or IN over an OFFSET, a window function, or an aggregate with no GROUP BY
 SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE tid = t.id LIMIT 1, 1);
-> Unsupported: not supported: a correlated EXISTS or IN over an OFFSET, or an aggregate with no GROUP BY
+> Unsupported: not supported: a correlated EXISTS or IN over an OFFSET, a window function, or an aggregate with no GROUP BY
 SELECT id, a IN (SELECT tid FROM u) FROM t;
 > Unsupported: not supported: this subquery, which cannot be turned into a join where it stands
 SELECT id FROM u RIGHT JOIN t USING (id);

@@ -117,8 +117,10 @@ fn folder_error(path: &Path, reason: Failure) -> Error {
 }
 
 fn open_database(folder: &Path) -> Result<Database, Failure> {
-    claim(folder)?;
-    let opened = Database::builder().set_cache_size(CACHE_SIZE).create(folder.join(DATABASE_FILE));
+    let is_new = claim(folder)?;
+    let mut builder = Database::builder();
+    builder.set_cache_size(CACHE_SIZE).set_check_integrity_on_open(true);
+    let opened = builder.create(folder.join(DATABASE_FILE));
     let database = match opened {
         Err(DatabaseError::DatabaseAlreadyOpen) => Err("another cluster is using it")?,
         other => other?,
@@ -127,29 +129,38 @@ fn open_database(folder: &Path) -> Result<Database, Failure> {
     transaction.open_table(BATCHES)?;
     transaction.open_table(NUMBERS)?;
     transaction.commit()?;
+    if is_new {
+        let marker = folder.join(FORMAT_FILE);
+        fs::write(&marker, format!("{FORMAT}\n"))?;
+        fs::OpenOptions::new().append(true).open(&marker)?.sync_all()?;
+    }
     // The files' names must survive a power cut too. Not every system can sync a folder.
     let _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
     Ok(database)
 }
 
-/// Marks an empty folder as ours, and refuses one that is neither empty nor in our format.
-fn claim(folder: &Path) -> Result<(), Failure> {
+/// Refuses a folder that is neither empty nor in our format, and says whether it is new.
+///
+/// The marker stays empty until the journal exists, so a full one with no journal is a loss.
+fn claim(folder: &Path) -> Result<bool, Failure> {
     fs::create_dir_all(folder)?;
     let marker = folder.join(FORMAT_FILE);
     let format = if marker.exists() { fs::read_to_string(&marker)? } else { String::new() };
+    let has_journal = fs::metadata(folder.join(DATABASE_FILE)).is_ok_and(|file| file.len() > 0);
     match format.trim() {
-        FORMAT => Ok(()),
-        // An empty marker is what a crash in the middle of claiming leaves.
+        FORMAT if has_journal => Ok(false),
+        FORMAT => Err(format!("its {DATABASE_FILE} is missing or empty"))?,
+        "" if marker.exists() => Ok(true),
         "" => {
             for entry in fs::read_dir(folder)? {
                 let name = entry?.file_name();
-                if name != FORMAT_FILE && name != "lost+found" {
+                if name != "lost+found" {
                     let name = name.display();
                     Err(format!("it is not an embedded cluster's, and is not empty ({name})"))?;
                 }
             }
-            fs::write(&marker, format!("{FORMAT}\n"))?;
-            Ok(fs::OpenOptions::new().append(true).open(&marker)?.sync_all()?)
+            fs::write(&marker, "")?;
+            Ok(true)
         }
         other => Err(format!("its format is {other:?}, and this version reads {FORMAT:?}"))?,
     }

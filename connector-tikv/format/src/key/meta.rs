@@ -33,11 +33,6 @@ impl MetaKey {
         }
     }
 
-    /// Whether the key holds a [`DbInfo`](crate::schema::DbInfo).
-    pub fn is_database(&self) -> bool {
-        self.name == DATABASES && self.field.is_some()
-    }
-
     /// Whether the key holds a [`TableInfo`](crate::schema::TableInfo), rather than a counter.
     pub fn is_table(&self) -> bool {
         self.field.as_ref().is_some_and(|field| field.starts_with(TABLE_FIELD.as_bytes()))

@@ -35,8 +35,6 @@ pub mod flags {
     pub const NO_DEFAULT_VALUE: u32 = 1 << 12;
     /// ON UPDATE CURRENT_TIMESTAMP.
     pub const ON_UPDATE_NOW: u32 = 1 << 13;
-    /// Being changed to NOT NULL.
-    pub const PREVENT_NULL_INSERT: u32 = 1 << 20;
 }
 
 /// A type with its parameters. It displays as SQL, such as `decimal(15,2)` or `int unsigned`.

@@ -33,15 +33,6 @@ pub struct PartitionInfo {
     pub ddl_state: SchemaState,
 }
 
-impl PartitionInfo {
-    /// Whether partitions are being added, dropped, truncated or reorganized.
-    pub fn is_changing(&self) -> bool {
-        self.ddl_state != SchemaState::NONE
-            || !self.adding_definitions.is_empty()
-            || !self.dropping_definitions.is_empty()
-    }
-}
-
 /// One partition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

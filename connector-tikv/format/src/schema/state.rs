@@ -10,14 +10,6 @@ pub struct SchemaState(pub u8);
 impl SchemaState {
     /// Absent.
     pub const NONE: Self = Self(0);
-    /// Writers remove its entries and add none.
-    pub const DELETE_ONLY: Self = Self(1);
-    /// Writers maintain it; readers do not see it.
-    pub const WRITE_ONLY: Self = Self(2);
-    /// Being filled in for existing rows.
-    pub const WRITE_REORGANIZATION: Self = Self(3);
-    /// Being removed from existing rows.
-    pub const DELETE_REORGANIZATION: Self = Self(4);
     /// In full use.
     pub const PUBLIC: Self = Self(5);
 

@@ -16,6 +16,10 @@ pub(super) fn meant(expr: Expr, now: i64) -> Result<Expr> {
         {
             cast(text(number), DataType::Double(ExactNumberInfo::None))
         }
+        Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::BitwiseNot, expr } if matches!(&*expr, Expr::Function(call) if call.name.to_string() == "`^`") =>
+        {
+            return Err(Error::unsupported("a sign before ^ needs parentheses"));
+        }
         // DataFusion's own negation wraps around.
         Expr::UnaryOp { op: UnaryOperator::Minus, expr }
             if !matches!(*expr, Expr::Value(_) | Expr::Interval(_)) =>
@@ -40,7 +44,8 @@ pub(super) fn meant(expr: Expr, now: i64) -> Result<Expr> {
             case(conditions.into_iter().map(|when| (when.condition, when.result)), else_result)
         }
         Expr::Cast { expr, data_type, .. } => match data_type {
-            DataType::Char(Some(CharacterLength::IntegerLength { length, .. })) => {
+            DataType::Char(Some(CharacterLength::IntegerLength { length, .. }))
+            | DataType::Varchar(Some(CharacterLength::IntegerLength { length, .. })) => {
                 call("left", [*expr, number(length)])
             }
             DataType::Datetime(digits) => {
@@ -51,14 +56,11 @@ pub(super) fn meant(expr: Expr, now: i64) -> Result<Expr> {
             other => cast(*expr, other),
         },
         Expr::Interval(interval) => {
+            let amount = interval.value.to_string().replace(['\'', '"'], "");
+            let takes_fraction = interval.leading_field == Some(DateTimeField::Second);
             let is_whole =
-                !matches!(&*interval.value, Expr::Value(value) if value.to_string().contains('.'));
-            let is_constant = matches!(&*interval.value, Expr::Value(_) | Expr::UnaryOp { .. });
-            let is_seconds = interval.leading_field == Some(DateTimeField::Second);
-            refuse([(
-                !is_constant || !(is_whole || is_seconds),
-                "an INTERVAL that is not a whole constant",
-            )])?;
+                amount.parse::<i64>().is_ok() || (takes_fraction && amount.parse::<f64>().is_ok());
+            refuse([(!is_whole, "an INTERVAL that is not a whole constant")])?;
             Expr::Interval(interval)
         }
         Expr::Extract { field, expr, .. } => {
@@ -151,6 +153,7 @@ fn operator(left: Expr, op: Op, right: Expr) -> Result<Expr> {
             | Op::PGBitwiseShiftRight),
             right,
         ) => call(&op.to_string(), [left, right]),
+        (step @ Expr::Interval(_), Op::Plus, time) => binary(time, Op::Plus, step),
         (left, op, right) => binary(left, op, right),
     })
 }
@@ -197,6 +200,12 @@ fn special_form(function: Function, now: i64) -> Result<Expr> {
         FunctionArguments::Subquery(_) => None,
     };
     let name = function.name.to_string();
+    let is_distinct = matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some());
+    if (is_distinct || function.over.is_some()) && functions::borrowed(&name).is_none() {
+        return Err(Error::unsupported(format!(
+            "function {name} is not supported as an aggregate"
+        )));
+    }
     let to_the_second = || text(connector_sdk::Value::Timestamp(now - now.rem_euclid(1_000_000)));
     Ok(match (name.as_str(), arguments.as_deref()) {
         ("now" | "current_timestamp" | "utc_timestamp", Some([])) => {

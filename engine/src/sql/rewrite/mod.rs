@@ -59,6 +59,14 @@ impl Rewriter {
     }
 }
 
+/// DataFusion would plan these as joins, which keep or drop all copies of a row alike.
+fn counts_repeats(body: &SetExpr) -> bool {
+    let SetExpr::SetOperation { op, set_quantifier, left, right } = body else { return false };
+    (*op != SetOperator::Union && *set_quantifier == SetQuantifier::All)
+        || counts_repeats(left)
+        || counts_repeats(right)
+}
+
 fn flow(result: Result<()>) -> ControlFlow<Error> {
     result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
@@ -72,7 +80,10 @@ impl VisitorMut for Rewriter {
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
         self.depth += 1;
-        flow(refuse([(!query.locks.is_empty(), "FOR UPDATE or FOR SHARE")]))?;
+        flow(refuse([
+            (!query.locks.is_empty(), "FOR UPDATE or FOR SHARE"),
+            (counts_repeats(&query.body), "EXCEPT ALL or INTERSECT ALL"),
+        ]))?;
         flow(aliases::resolve_in_order(query, &self.columns, self.depth == 1))
     }
 
