@@ -46,6 +46,12 @@ async fn a_csv_loads_the_same_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn an_empty_field_is_a_missing_number_or_date_beside_any_spelling() {
+    let loaded = load(b"id,code,price,day\n01,a,007,2024-2-9\n02,, , \n").await.unwrap();
+    assert_eq!(loaded, cells(&[["1", "a", "7.00", "2024-02-09"], ["2", "", "NULL", "NULL"]]));
+}
+
+#[tokio::test]
 async fn numbers_reach_a_text_column_as_they_were_written() {
     let loaded = load(b"id,code,price,day\n1,1.5,,\n2,1.25,,\n3,,,\n").await.unwrap();
     assert_eq!(

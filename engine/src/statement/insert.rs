@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use connector_sdk::arrow::array::{AsArray, BooleanArray, RecordBatch};
+use connector_sdk::arrow::compute::nullif;
 use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use connector_sdk::write::{self, Mode};
 use connector_sdk::{Access, BatchStream, Error, Result, Table, find_column};
@@ -86,9 +88,30 @@ async fn from_query(
         planned = Planned::new(session, &query, &retyped).await?;
     }
     let planned = planned.unrounded()?;
+    // One `007` makes a file's column text, but its empty fields are still missing numbers.
+    let columns = targets.iter().zip(&planned.lineage);
+    let blank_is_null: Arc<[bool]> =
+        columns.map(|(to, lineage)| !is_text(to) && !lineage.file_columns.is_empty()).collect();
     let fields = targets.iter().zip(planned.schema.fields());
     let fields = fields.map(|(to, from)| Field::new(to.name(), from.data_type().clone(), true));
-    Ok((Arc::new(Schema::new(fields.collect::<Vec<_>>())), planned.streams().await?))
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let streams = planned.streams().await?.into_iter().map(|stream| {
+        let blank_is_null = blank_is_null.clone();
+        stream.map(move |batch| without_blanks(&batch?, &blank_is_null)).boxed()
+    });
+    Ok((schema, streams.collect()))
+}
+
+fn without_blanks(batch: &RecordBatch, chosen: &[bool]) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().zip(chosen).map(|(column, is_chosen)| {
+        match column.as_string_view_opt().filter(|_| *is_chosen) {
+            Some(texts) => {
+                nullif(column, &BooleanArray::from_unary(texts, |text| text.trim().is_empty()))
+            }
+            None => Ok(column.clone()),
+        }
+    });
+    Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_, _>>()?)?)
 }
 
 /// The targets in the order of a file's columns. A header that names none out of place leaves them be.
