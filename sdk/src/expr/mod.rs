@@ -1,4 +1,4 @@
-//! The expressions that can be pushed to a connector. [`eval`](crate::eval) gives their meaning.
+//! The expressions that can be pushed to a connector. [`eval`] gives their meaning.
 //!
 //! A user writes an [`Unbound`] expression with [`col`] and [`lit`]. Binding it to a schema gives
 //! an [`Expr`] in which every column has its field and the two sides of every comparison have one
