@@ -17,10 +17,6 @@ impl<T> FromFormat<T> for format::Result<T> {
     }
 }
 
-pub(crate) fn unavailable(message: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
-}
-
 pub(crate) fn conflict(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Conflict, message)
 }

@@ -1,5 +1,7 @@
-//! Small whole connectors and applications. Each is a function here, which the tests run, and
-//! `cargo run -p connector-examples` runs them all.
+//! Small whole connectors, each of which passes the testkit, and an application with no engine.
 
 pub mod no_engine;
-pub mod squares;
+pub mod parquet_folder;
+pub mod planets;
+pub mod sqlite;
+pub mod tickets;

@@ -1,6 +1,7 @@
 //! One error type, with kinds that tell the caller what to do next.
 
 use std::fmt;
+use std::time::Duration;
 
 use arrow::error::ArrowError;
 
@@ -40,12 +41,13 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    wait: Duration,
 }
 
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), wait: Duration::ZERO }
     }
 
     /// An [`ErrorKind::Invalid`] error.
@@ -61,6 +63,11 @@ impl Error {
     /// An [`ErrorKind::Unsupported`] error.
     pub fn unsupported(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unsupported, message)
+    }
+
+    /// An [`ErrorKind::Unavailable`] error.
+    pub fn unavailable(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
     }
 
     /// An [`ErrorKind::Internal`] error.
@@ -81,7 +88,17 @@ impl Error {
     /// Says where the error happened, as `place: message`.
     #[must_use]
     pub fn context(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// Has a [`Retry`](crate::Retry) wait at least this long, as HTTP's `Retry-After` asks.
+    #[must_use]
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { wait, ..self }
+    }
+
+    pub(crate) fn asked_wait(&self) -> Duration {
+        self.wait
     }
 }
 
@@ -96,6 +113,21 @@ impl std::error::Error for Error {}
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         Self::invalid(error)
+    }
+}
+
+/// Add the path with [`Error::context`].
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        let kind = match error.kind() {
+            std::io::ErrorKind::NotFound => ErrorKind::NotFound,
+            std::io::ErrorKind::PermissionDenied => ErrorKind::Denied,
+            std::io::ErrorKind::InvalidData | std::io::ErrorKind::InvalidInput => {
+                ErrorKind::Invalid
+            }
+            _ => ErrorKind::Internal,
+        };
+        Self::new(kind, error)
     }
 }
 

@@ -7,9 +7,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
+use serde::Serialize;
 
 use crate::scan::{Batch, Metrics, Reader, Reads, Scan, ScanBuilder};
-use crate::{BatchStream, Catalog, Context, Error, Result, Table, TableName, Transaction};
+use crate::{BatchStream, Catalog, Context, Error, Result, Table, TableName, Transaction, rows};
+
+const BATCH_ROWS: usize = 8192;
 
 /// A read-only table of the batches that `rows` returns. Each scan calls it once.
 ///
@@ -21,6 +24,24 @@ where
     I: IntoIterator<Item = Result<RecordBatch>, IntoIter: Send + 'static>,
 {
     Arc::new(FnTable { schema, rows: Arc::new(move || stream::iter(rows()).boxed()) })
+}
+
+/// Like [`table_from_fn`], for serde rows. They become batches by [`rows::to_batch`].
+pub fn table_from_rows<F, I, T>(schema: SchemaRef, rows: F) -> Arc<dyn Table>
+where
+    F: Fn() -> I + Send + Sync + 'static,
+    I: IntoIterator<Item = Result<T>, IntoIter: Send + 'static>,
+    T: Serialize,
+{
+    table_from_fn(schema.clone(), move || {
+        let (schema, mut rows) = (schema.clone(), rows().into_iter().fuse());
+        std::iter::from_fn(move || {
+            match rows.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>>>() {
+                Ok(some) if some.is_empty() => None,
+                some => Some(some.and_then(|some| rows::to_batch(&schema, &some))),
+            }
+        })
+    })
 }
 
 #[derive(Clone)]

@@ -17,6 +17,8 @@ use serde::Deserialize;
 
 pub use catalog::MemoryCatalog;
 
+use crate::Fault;
+
 /// A collation that ignores case.
 pub static NO_CASE: Collation =
     Collation::new("memory_no_case", |text, key| key.extend(text.to_lowercase().bytes()));
@@ -47,6 +49,11 @@ impl Memory {
     pub fn catalog(&self, options: Options) -> Arc<MemoryCatalog> {
         NO_CASE.register();
         Arc::new(MemoryCatalog { store: self.store.clone(), options })
+    }
+
+    /// Has the next read of a partition, or the next commit, fail in this way.
+    pub fn inject(&self, fault: Fault) {
+        *self.store.fault.lock() = Some(fault);
     }
 
     /// How many batches writers have staged that no commit or abort has removed.

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::MemoryTable;
 use super::store::Store;
+use crate::Fault;
+
+const BATCH_ROWS: usize = 1024;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Pushed {
@@ -161,7 +164,12 @@ impl Reader for MemoryReader {
         if let Some(columns) = pushed.columns {
             rows = eval::select(&Arc::new(Schema::new(columns)), &rows)?;
         }
-        metrics.add("rows", rows.num_rows() as u64);
-        Ok(stream::iter([Ok(rows)]).boxed())
+        let (count, store) = (rows.num_rows(), self.0.clone());
+        let batches = (0..count.max(1)).step_by(BATCH_ROWS).map(move |start| {
+            let batch = rows.slice(start, BATCH_ROWS.min(count - start));
+            metrics.add("rows", batch.num_rows() as u64);
+            store.meet(Fault::ReadFails).map(|()| batch)
+        });
+        Ok(stream::iter(batches).boxed())
     }
 }

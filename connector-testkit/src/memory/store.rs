@@ -9,6 +9,8 @@ use connector_sdk::write::Marker;
 use connector_sdk::{Error, Result, TableName};
 use parking_lot::Mutex;
 
+use crate::Fault;
+
 #[derive(Clone, Default)]
 pub(super) struct Version {
     pub number: u64,
@@ -54,6 +56,7 @@ pub(super) struct Store {
     live: Mutex<HashMap<u64, Weak<Version>>>,
     /// Each batch is under the id of its write, and that of its task's attempt.
     pub staged: Mutex<BTreeMap<(u64, u64), RecordBatch>>,
+    pub fault: Mutex<Option<Fault>>,
     ids: AtomicU64,
 }
 
@@ -64,6 +67,7 @@ impl Default for Store {
             latest: Mutex::new(Arc::new(Version { number: 0, namespaces })),
             live: Mutex::default(),
             staged: Mutex::default(),
+            fault: Mutex::default(),
             ids: AtomicU64::default(),
         }
     }
@@ -72,6 +76,14 @@ impl Default for Store {
 impl Store {
     pub fn next_id(&self) -> u64 {
         self.ids.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Fails if `fault` was injected, which uses it up.
+    pub fn meet(&self, fault: Fault) -> Result<()> {
+        match self.fault.lock().take_if(|injected| *injected == fault) {
+            Some(_) => Err(Error::unavailable(format!("injected: {fault:?}"))),
+            None => Ok(()),
+        }
     }
 
     pub fn snapshot(&self) -> Arc<Version> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::apply::{self, Action};
 use super::catalog::MemoryTable;
 use super::store::{Store, Version};
+use crate::Fault;
 
 #[async_trait]
 impl BatchWrites for MemoryTable {
@@ -102,6 +103,10 @@ impl Pending {
     }
 
     fn publish<W>(&self, messages: &[Staged], write: W) -> Outcome<W> {
+        if let Err(lost) = self.store.meet(Fault::CommitRequestLost) {
+            return Outcome::Unknown(lost, write);
+        }
+        // A commit takes its intents away, so being asked again applies nothing twice.
         let intents = self.intents.lock().clone();
         let applied = self.store.commit(|next| {
             intents
@@ -114,6 +119,9 @@ impl Pending {
             Err(error) => return Outcome::Rejected(error, write),
         };
         self.unstage();
+        if let Err(lost) = self.store.meet(Fault::CommitReplyLost) {
+            return Outcome::Unknown(lost, write);
+        }
         if applied.contains(&false) { Outcome::AlreadyCommitted } else { Outcome::Committed(None) }
     }
 

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod driver;
+mod harness;
+mod helpers;
 mod meanings;
 mod negotiation;
 mod support;

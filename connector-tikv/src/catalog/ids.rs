@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use connector_sdk::Result;
+use connector_sdk::{Error, Result};
 use connector_tikv_format::key::meta as key;
 use connector_tikv_wire::kv::Op;
 
@@ -63,7 +63,7 @@ impl Counter {
         // If the outcome is unknown, some ids may be lost, but the rows are certainly not written.
         cluster.transact(change).await.map_err(|error| match error.kind() {
             connector_sdk::ErrorKind::OutcomeUnknown => {
-                crate::error::unavailable(format!("reserving ids: {error}"))
+                Error::unavailable(format!("reserving ids: {error}"))
             }
             _ => error,
         })

@@ -7,7 +7,7 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder};
 use tokio::time::timeout;
 
-use crate::error::{root_cause, unavailable};
+use crate::error::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// DDL waits its turn behind other jobs.
@@ -26,9 +26,13 @@ pub(super) async fn execute(url: &Secret, statement: &str) -> Result<()> {
     let options = parse_url(url)?;
     let place = format!("TiDB at {}:{}", options.ip_or_hostname(), options.tcp_port());
     let mut connection = match timeout(CONNECT_TIMEOUT, Conn::new(options)).await {
-        Ok(connected) => connected.map_err(|error| failure(error, unavailable).context(&place))?,
+        Ok(connected) => {
+            connected.map_err(|error| failure(error, Error::unavailable).context(&place))?
+        }
         Err(_) => {
-            return Err(unavailable(format!("{place} did not answer in {CONNECT_TIMEOUT:?}")));
+            return Err(Error::unavailable(format!(
+                "{place} did not answer in {CONNECT_TIMEOUT:?}"
+            )));
         }
     };
     let unknown = |cause: String| {

@@ -14,7 +14,6 @@ use tokio::time::Instant;
 
 use super::Cluster;
 use super::pd::Pd;
-use super::retry::random;
 
 /// How long GC stays held after a client dies.
 const TTL: Duration = Duration::from_secs(120);
@@ -37,7 +36,7 @@ pub(crate) struct Hold {
 
 impl Lease {
     pub fn new(pd: Arc<Pd>) -> Arc<Self> {
-        let service_id = format!("connector-tikv-{:016x}", random());
+        let service_id = format!("connector-tikv-{:016x}", fastrand::u64(..));
         let lease =
             Arc::new(Self { pd, service_id, holds: Mutex::default(), granted: Default::default() });
         tokio::spawn(renew(Arc::downgrade(&lease)));

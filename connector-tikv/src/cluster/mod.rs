@@ -8,7 +8,6 @@ mod locks;
 mod pd;
 mod prewrite;
 mod regions;
-mod retry;
 mod route;
 mod snapshot;
 mod split;
@@ -19,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use connector_sdk::Result;
+use connector_sdk::{Result, Retry};
 
 pub(crate) use commit::{Decided, Primary};
 pub(crate) use gc::Hold;
@@ -58,8 +57,8 @@ impl Cluster {
         self.pd.timestamp().await
     }
 
-    fn retry(&self) -> retry::Retry {
-        retry::Retry::new(self.retry_for)
+    fn retry(&self) -> Retry {
+        Retry::new(self.retry_for)
     }
 }
 

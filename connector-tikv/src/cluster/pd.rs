@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use connector_sdk::{Error, ErrorKind, Result};
+use connector_sdk::{Error, ErrorKind, Result, Retry};
 use connector_tikv_wire::{PdCall, pd};
 use futures::future::select_ok;
 use parking_lot::Mutex;
 use tikv_client::{TimestampExt, TransactionClient};
 
-use super::retry::Retry;
 use super::transport::{Transport, host_and_port};
 use crate::Options;
-use crate::error::{root_cause, unavailable};
+use crate::error::root_cause;
 
 /// PD's calls are all small.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -87,7 +86,7 @@ impl Pd {
             let leader = self.members.lock().leader.clone();
             self.find_leader(
                 &mut retry,
-                unavailable(format!("PD at {leader} gave no timestamp: {cause}")),
+                Error::unavailable(format!("PD at {leader} gave no timestamp: {cause}")),
             )
             .await?;
         }
@@ -129,7 +128,7 @@ impl Pd {
 fn checked<C: PdCall>(reply: C::Reply) -> Result<C::Reply> {
     match C::reply_header(&reply).and_then(|header| header.error.as_ref()) {
         Some(error) if error.r#type != pd::ErrorType::Ok as i32 => {
-            Err(unavailable(format!("PD refused {}: {}", C::NAME, error.message)))
+            Err(Error::unavailable(format!("PD refused {}: {}", C::NAME, error.message)))
         }
         _ => Ok(reply),
     }
@@ -143,7 +142,8 @@ async fn members(transport: &Transport, addresses: &[String]) -> Result<Members>
             let reply = transport.call(&address, pd::GetMembersRequest::default(), TIMEOUT).await?;
             let reply = checked::<pd::GetMembersRequest>(reply)?;
             let leader = reply.leader.as_ref().and_then(|leader| leader.client_urls.first());
-            let leader = host_and_port(leader.ok_or_else(|| unavailable("PD has no leader"))?);
+            let leader =
+                host_and_port(leader.ok_or_else(|| Error::unavailable("PD has no leader"))?);
             let others = reply.members.iter().flat_map(|member| &member.client_urls);
             let all = others.map(|url| host_and_port(url)).chain([address]).collect();
             Ok(Members {

@@ -12,7 +12,6 @@ use parking_lot::RwLock;
 
 use super::KeyRange;
 use super::pd::Pd;
-use crate::error::unavailable;
 
 /// A miss loads this many regions from its key on, since scans and sorted writes move forward.
 const REGIONS_A_LOAD: i32 = 128;
@@ -31,7 +30,7 @@ impl Region {
         // With no leader known, any peer will name it.
         let leader = leader.filter(|peer| peer.id != 0).or_else(|| meta.peers.first().cloned());
         let leader =
-            leader.ok_or_else(|| unavailable(format!("region {} has no peers", meta.id)))?;
+            leader.ok_or_else(|| Error::unavailable(format!("region {} has no peers", meta.id)))?;
         Ok(Self { start: raw(&meta.start_key)?, end: raw(&meta.end_key)?, meta, leader })
     }
 
@@ -174,7 +173,7 @@ impl Regions {
         let store =
             self.pd.call_once(pd::GetStoreRequest { store_id, ..Default::default() }).await?.store;
         let address: Arc<str> = store
-            .ok_or_else(|| unavailable(format!("PD does not know store {store_id}")))?
+            .ok_or_else(|| Error::unavailable(format!("PD does not know store {store_id}")))?
             .address
             .into();
         self.addresses.write().insert(store_id, address.clone());

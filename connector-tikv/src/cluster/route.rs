@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use connector_sdk::{Error, ErrorKind, Result};
+use connector_sdk::{Error, ErrorKind, Result, Retry};
 use connector_tikv_wire::{RegionCall, kv, region_error};
 
 use super::regions::Region;
-use super::retry::Retry;
 use super::{Cluster, KeyRange};
-use crate::error::unavailable;
 
 impl Cluster {
     pub(super) async fn region_of(&self, key: &[u8], retry: &mut Retry) -> Result<Arc<Region>> {
@@ -18,7 +16,7 @@ impl Cluster {
                 Some(region) => return Ok(region),
                 None => {
                     retry
-                        .wait(unavailable(format!(
+                        .wait(Error::unavailable(format!(
                             "PD knows no region for key {}",
                             hex::encode(key)
                         )))
@@ -120,7 +118,7 @@ impl Cluster {
             self.regions.forget(region);
             self.regions.forget_address(region.leader.store_id);
         }
-        unavailable(message)
+        Error::unavailable(message)
     }
 }
 

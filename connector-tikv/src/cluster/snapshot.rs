@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use connector_sdk::{Error, Result};
+use connector_sdk::{Error, Result, Retry};
 use connector_tikv_wire::{coprocessor, kv};
 use parking_lot::Mutex;
 
 use super::locks::{Fate, still_locked};
 use super::regions::{Region, ranges_from};
-use super::retry::Retry;
 use super::route::refused;
 use super::{Cluster, KeyRange, key_after};
 

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use connector_sdk::Result;
+use connector_sdk::{Result, Retry};
 use connector_tikv_wire::{kv, pd};
 
 use super::Cluster;
 use super::regions::Region;
-use super::retry::Retry;
 
 const KEYS_A_SPLIT: usize = 256;
 /// The write goes ahead after this long, split or not.

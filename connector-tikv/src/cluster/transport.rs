@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use crate::Tls;
-use crate::error::{root_cause, unavailable};
+use crate::error::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A ping finds a server that has lost power long before a call's deadline would.
@@ -58,7 +58,7 @@ impl Transport {
                 format!("no answer in {timeout:?}")
             }
         };
-        Err(unavailable(format!("{} to {address} failed: {cause}", C::NAME)))
+        Err(Error::unavailable(format!("{} to {address} failed: {cause}", C::NAME)))
     }
 
     fn channel(&self, address: &str) -> Result<Channel> {

@@ -79,6 +79,7 @@ impl Translator {
         Ok(pushed)
     }
 
+    #[recursive::recursive]
     fn node(&mut self, expr: &Expr) -> Pushed {
         use Sig::*;
         let class = |operand: &Expr| Class::of(&type_of(operand)?);
@@ -301,6 +302,7 @@ fn depth(expr: &dag::Expr) -> usize {
 }
 
 /// The terms of a chain of ANDs, or of ORs.
+#[recursive::recursive]
 fn terms(chain: &Expr) -> Vec<&Expr> {
     let is_link = |operand: &Expr| discriminant(operand) == discriminant(chain);
     chain

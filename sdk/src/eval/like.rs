@@ -15,55 +15,52 @@ pub fn like(
 ) -> Result<BooleanArray> {
     let (texts, patterns) =
         (cast(texts, &DataType::Utf8View)?, cast(patterns, &DataType::Utf8View)?);
-    let Some(collation) = collation.filter(|collation| !collation.is_binary()) else {
+    if collation.is_none_or(Collation::is_binary) {
         return Ok(arrow::compute::like(&Broadcast(&texts), &Broadcast(&patterns))?);
-    };
+    }
     let (texts, patterns) = (texts.as_string_view(), patterns.as_string_view());
     let answers = (0..broadcast_len(texts, patterns)).map(|row| {
         let (i, j) = (row.min(texts.len() - 1), row.min(patterns.len() - 1));
         (texts.is_valid(i) && patterns.is_valid(j))
-            .then(|| matches(texts.value(i), patterns.value(j), collation))
+            .then(|| is_like(texts.value(i), patterns.value(j), collation))
     });
     Ok(answers.collect())
 }
 
-enum Part {
-    Any,
-    One,
-    Weight(Vec<u8>),
-}
-
-fn matches(text: &str, pattern: &str, collation: &Collation) -> bool {
-    let weight = |character: char| {
-        let mut key = Vec::new();
-        collation.append_key(character.encode_utf8(&mut [0; 4]), &mut key);
-        key
+/// [`like`] for one text, for a system that takes functions of yours.
+pub fn is_like(text: &str, pattern: &str, collation: Option<&Collation>) -> bool {
+    let collation = collation.filter(|collation| !collation.is_binary());
+    let mut keys = [Vec::new(), Vec::new()];
+    let mut is_same = |a: char, b: char| {
+        let Some(collation) = collation.filter(|_| a != b) else { return a == b };
+        for (character, key) in [a, b].into_iter().zip(&mut keys) {
+            key.clear();
+            collation.append_key(character.encode_utf8(&mut [0; 4]), key);
+        }
+        keys[0] == keys[1]
     };
-    let mut parts = Vec::new();
-    let mut characters = pattern.chars();
-    while let Some(character) = characters.next() {
-        parts.push(match character {
-            '%' => Part::Any,
-            '_' => Part::One,
-            '\\' => Part::Weight(weight(characters.next().unwrap_or('\\'))),
-            other => Part::Weight(weight(other)),
-        });
-    }
-    let text: Vec<_> = text.chars().map(weight).collect();
     // On a mismatch, only the last `%` needs to take one more character.
-    let (mut at, mut part, mut last_any) = (0, 0, None);
-    while at < text.len() {
-        match (parts.get(part), last_any) {
-            (Some(Part::Any), _) => (part, last_any) = (part + 1, Some((part + 1, at))),
-            (Some(Part::One), _) => (part, at) = (part + 1, at + 1),
-            (Some(Part::Weight(wanted)), _) if *wanted == text[at] => {
-                (part, at) = (part + 1, at + 1)
+    let (mut text, mut pattern, mut last_any) = (text.chars(), pattern.chars(), None);
+    loop {
+        let matched = match pattern.next() {
+            Some('%') => {
+                last_any = Some((text.clone(), pattern.clone()));
+                true
             }
-            (_, Some((after, taken))) => {
-                (part, at, last_any) = (after, taken + 1, Some((after, taken + 1)));
+            Some('_') => text.next().is_some(),
+            Some(first) => {
+                let wanted = if first == '\\' { pattern.next().unwrap_or(first) } else { first };
+                text.next().is_some_and(|found| is_same(found, wanted))
             }
-            (_, None) => return false,
+            None if text.as_str().is_empty() => return true,
+            None => false,
+        };
+        if !matched {
+            let Some((taken, after)) = &mut last_any else { return false };
+            if taken.next().is_none() {
+                return false;
+            }
+            (text, pattern) = (taken.clone(), after.clone());
         }
     }
-    parts[part..].iter().all(|part| matches!(part, Part::Any))
 }

@@ -31,7 +31,7 @@ pub use aggregate::Aggregator;
 pub use arithmetic::{arithmetic, divide_truncating};
 pub use cast::cast;
 pub(crate) use cast::decimal_from_text;
-pub use like::like;
+pub use like::{is_like, like};
 pub use order::{RowKeys, comparison_keys, sort};
 pub use parse::is_time;
 pub use types::{
@@ -72,6 +72,7 @@ pub fn select(schema: &SchemaRef, batch: &RecordBatch) -> Result<RecordBatch> {
 }
 
 /// Like [`evaluate`], but a constant stays an array of one value.
+#[recursive::recursive]
 fn compute(expr: &Expr, batch: &RecordBatch) -> Result<ArrayRef> {
     let value = |operand: &Expr| compute(operand, batch);
     Ok(match expr {

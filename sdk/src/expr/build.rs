@@ -90,6 +90,7 @@ impl Unbound {
     }
 
     /// Finds the columns in `schema`, checks the types, and widens the sides of comparisons.
+    #[recursive::recursive]
     pub fn bind(&self, schema: &Schema) -> Result<Expr> {
         let truth = |operand: &Self| operand.bind_filter(schema).map(Box::new);
         let bound = match self {

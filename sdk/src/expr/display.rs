@@ -17,6 +17,7 @@ impl Display for Nested<'_> {
 }
 
 impl Display for Expr {
+    #[recursive::recursive]
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Column(field) => f.write_str(field.name()),

@@ -99,6 +99,7 @@ impl Comparison {
 
 impl Expr {
     /// The type of its values.
+    #[recursive::recursive]
     pub fn data_type(&self) -> Result<DataType> {
         Ok(match self {
             Self::Column(field) => field.data_type().clone(),
@@ -136,6 +137,7 @@ impl Expr {
     }
 
     /// The columns that it reads, with repeats.
+    #[recursive::recursive]
     pub fn columns(&self) -> Vec<&FieldRef> {
         match self {
             Self::Column(field) => vec![field],
@@ -154,6 +156,7 @@ impl Expr {
     }
 
     /// The parts of it that must all be true: itself, split at each AND.
+    #[recursive::recursive]
     pub fn into_conjuncts(self) -> Vec<Self> {
         match self {
             Self::And(left, right) => [*left, *right].map(Self::into_conjuncts).concat(),

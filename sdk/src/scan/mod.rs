@@ -15,6 +15,7 @@ mod batch;
 mod negotiate;
 mod pushdown;
 mod query;
+mod ranges;
 mod remaining;
 
 use async_trait::async_trait;
@@ -25,6 +26,7 @@ pub use pushdown::{
     FilterVerdict, PushAggregate, PushColumns, PushFilters, PushLimit, PushTopN, Verdict,
 };
 pub use query::Query;
+pub use ranges::{Edge, KeyRanges, Side};
 pub use remaining::{AggregateWork, Remaining};
 
 use crate::Result;

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, stream};
 
-use super::{Assigner, Epoch, LocalHost, LocalRows, Mode, Write, Written, plan, run};
+use super::{Epoch, LocalHost, LocalRows, Mode, Written, plan, plan_epoch, run};
 use crate::expr::Unbound;
 use crate::{BatchStream, Error, Result, Table};
 
@@ -89,18 +89,4 @@ impl WriteBuilder {
         let schema = batches.first().map_or_else(|| self.table.schema(), RecordBatch::schema);
         self.stream(mode, schema, stream::iter(batches).map(Ok).boxed()).await
     }
-}
-
-async fn plan_epoch(
-    table: &dyn Table,
-    input: &SchemaRef,
-    mode: Mode,
-    epoch: Epoch,
-) -> Result<(Write, Assigner)> {
-    let refusal =
-        || Error::unsupported(format!("{} does not offer this streaming write", table.name()));
-    let sink = table.streaming_writes().filter(|sink| sink.offers(&mode)).ok_or_else(refusal)?;
-    let assigner = Assigner::new(table, input)?;
-    let write = sink.build(epoch, assigner.request(mode, false)).await?;
-    Ok((write.of(table, assigner.schema()), assigner))
 }

@@ -9,7 +9,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 
 use super::erased::AnyWrite;
 use super::{
-    AnyWriter, Committer, Distribution, Exchange, Host, JointWrites, Outcome, Report, Size, Stage,
+    AnyWriter, Committer, Distribution, Exchange, Host, JointWrites, Outcome, Report, Stage,
     StageInput, Step, Work, Write,
 };
 use crate::eval::{self, RowKeys};
@@ -159,9 +159,9 @@ async fn arrange<H: Host>(
         let key = |name: &String| Ok(Expr::Column(find_column(schema, name)?.1.clone()).asc());
         names.iter().map(key).collect::<Result<Vec<_>>>()
     };
-    let (rows, size @ Size { bytes, .. }) = host.materialize(rows).await?;
+    let (rows, size) = host.materialize(rows).await?;
     input.size = Some(size);
-    let tasks = bytes.div_ceil(stage.task_bytes.max(1)).min(size.rows) as usize;
+    let tasks = host.tasks(stage, size);
     let exchange = match &stage.distribution {
         Distribution::Any => Exchange::Keep,
         Distribution::Clustered(names) if names.is_empty() || tasks <= 1 => Exchange::Gather,

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use super::AnyWriter;
+use super::{AnyWriter, Stage};
 use crate::expr::SortKey;
 use crate::{Envelope, Result};
 
@@ -15,6 +15,11 @@ use crate::{Envelope, Result};
 pub trait Host: Send + Sync {
     /// A handle on rows that are divided into parts. Until materialized, they can be read once.
     type Rows: Clone + Send + Sync;
+
+    /// How many tasks to divide materialized rows among. By default, as the stage suggests.
+    fn tasks(&self, stage: &Stage, size: Size) -> usize {
+        size.bytes.div_ceil(stage.task_bytes.max(1)).min(size.rows) as usize
+    }
 
     /// Evaluates the rows, once, and keeps them for as long as a handle lives.
     async fn materialize(&self, rows: Self::Rows) -> Result<(Self::Rows, Size)>;

@@ -1,10 +1,11 @@
 //! Writing an endless input, as a chain of epochs that each take effect exactly once.
 
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Write, WriteRequest};
-use crate::{Envelope, Result};
+use super::{Assigner, Mode, Write, WriteRequest};
+use crate::{Envelope, Error, Result, Table};
 
 /// A table that commits each epoch's rows together with a [`Marker`].
 ///
@@ -54,4 +55,19 @@ impl Epoch {
         let epoch = from.as_ref().map_or(1, |marker| marker.epoch + 1);
         Self { stream: stream.into(), from, to: Marker { epoch, offset } }
     }
+}
+
+/// Like [`plan`](super::plan), for one epoch of a stream.
+pub async fn plan_epoch(
+    table: &dyn Table,
+    input: &SchemaRef,
+    mode: Mode,
+    epoch: Epoch,
+) -> Result<(Write, Assigner)> {
+    let refusal =
+        || Error::unsupported(format!("{} does not offer this streaming write", table.name()));
+    let sink = table.streaming_writes().filter(|sink| sink.offers(&mode)).ok_or_else(refusal)?;
+    let assigner = Assigner::new(table, input)?;
+    let write = sink.build(epoch, assigner.request(mode, false)).await?;
+    Ok((write.of(table, assigner.schema()), assigner))
 }

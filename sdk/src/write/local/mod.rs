@@ -3,6 +3,7 @@
 mod divide;
 mod shelf;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -268,11 +269,15 @@ impl Host for LocalHost {
             Arc::new(Running { host: self.clone(), work, total, done: AtomicU64::new(0) });
         let jobs = rows.parts.into_iter().enumerate();
         let jobs = jobs.map(|(index, part)| running.clone().task(index, part, rows.order.clone()));
-        run_all(jobs.collect(), at_once, |index, (report, output)| {
-            reports.push(report);
+        let mut ended = BTreeMap::new();
+        let ran = run_all(jobs.collect(), at_once, |index, (report, output)| {
+            ended.insert(index, report);
             outputs[index] = output;
         })
-        .await?;
+        .await;
+        // In the order of the tasks, so that the same input gives the same commit.
+        reports.extend(ended.into_values());
+        ran?;
         Ok(LocalRows::kept(outputs, Vec::new()))
     }
 }

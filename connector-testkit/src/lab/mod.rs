@@ -1,0 +1,269 @@
+//! What a check works with: its fixtures, and tables in them.
+
+mod host;
+mod place;
+mod reading;
+mod writing;
+
+use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
+
+use connector_sdk::arrow::datatypes::{DataType, Field};
+use connector_sdk::{
+    Catalog, Context, Ddl, ErrorKind, FieldExt, Opened, Result, TableDefinition, TableName,
+};
+
+pub(crate) use host::Trouble;
+pub(crate) use place::Place;
+pub(crate) use reading::Reading;
+pub(crate) use writing::{Job, Kind, Position, Writing};
+
+use crate::claims::Tables;
+use crate::data::values;
+use crate::harness::Settings;
+use crate::outcome::{Checked, During, broke, skip};
+use crate::{Claim, Claims, Fixture, Subject};
+
+/// The column that tells rows apart in the tables that the kit defines.
+pub(crate) const ID: &str = "id";
+
+pub(crate) struct Lab {
+    pub claims: Claims,
+    pub settings: Settings,
+    subject: Subject,
+    fixture: Arc<dyn Fixture>,
+    /// Those that were started for one table each.
+    others: RefCell<Vec<Arc<dyn Fixture>>>,
+    catalog: OnceCell<Arc<dyn Catalog>>,
+    namespace: OnceCell<String>,
+    /// What DDL may have made. A namespace has an empty table name.
+    made: RefCell<Vec<TableName>>,
+}
+
+impl Lab {
+    pub async fn start(subject: Subject, settings: Settings) -> Checked<Self> {
+        let fixture = (subject.start)().await?;
+        Ok(Self {
+            claims: fixture.claims(),
+            settings,
+            subject,
+            fixture,
+            others: RefCell::default(),
+            catalog: OnceCell::new(),
+            namespace: OnceCell::new(),
+            made: RefCell::default(),
+        })
+    }
+
+    pub async fn stop(&self) -> Checked {
+        if let Some(ddl) = self.catalog.get().and_then(|catalog| catalog.ddl()) {
+            for name in self.made.take() {
+                let dropped = match name.table.is_empty() {
+                    true => ddl.drop_namespace(&name.namespace).await,
+                    false => ddl.drop_table(&name).await,
+                };
+                // A check may have dropped it, or been refused it.
+                let is_absent = |kind| {
+                    matches!(
+                        kind,
+                        ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::Invalid
+                    )
+                };
+                dropped
+                    .or_else(|error| if is_absent(error.kind()) { Ok(()) } else { Err(error) })?;
+            }
+        }
+        for fixture in self.others.take().iter().chain([&self.fixture]) {
+            fixture.stop().await?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, claim: Claim) -> bool {
+        self.claims.has(claim)
+    }
+
+    /// Skips the check unless the kit can change the table's rows.
+    pub fn needs_rows(&self) -> Checked {
+        match self.claims.tables {
+            Tables::Known(_) => skip("the fixture's rows are fixed"),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the kit may define a column of this type. It skips the check if it can define none.
+    pub fn has_type(&self, data_type: &DataType) -> Checked<bool> {
+        match self.claims.tables {
+            Tables::Defined(has) => Ok(has(data_type)),
+            _ => skip("the fixture has one table, with columns of its own"),
+        }
+    }
+
+    pub fn defines_tables(&self) -> bool {
+        matches!(self.claims.tables, Tables::Defined(_))
+    }
+
+    /// A nullable column of each type and collation that is claimed, named after it.
+    pub fn columns(&self) -> Vec<Field> {
+        let types = values::types().into_iter();
+        let types = types.filter(|(_, data_type)| self.has_type(data_type).unwrap_or(false));
+        let mut columns: Vec<_> = types
+            .map(|(name, data_type)| Field::new(format!("a_{name}"), data_type, true))
+            .collect();
+        if let Some(text) = columns.iter().find(|field| field.data_type().is_string()).cloned() {
+            let collated = |name| text.clone().with_name(format!("a_{name}")).with_collation(name);
+            columns.extend(self.claims.collations.iter().map(collated));
+        }
+        columns
+    }
+
+    /// A table of these columns after an id, which is the primary key if there can be one.
+    pub fn define(&self, columns: impl IntoIterator<Item = Field>) -> TableDefinition {
+        use DataType::*;
+        let mut id_types = [Int64, Int32, UInt64, UInt32, Utf8, Utf8View].into_iter();
+        let id_type = id_types.find(|id_type| self.has_type(id_type).unwrap_or(false));
+        let id = id_type.map(|id_type| Field::new(ID, id_type, false));
+        let is_keyed = id.is_some() && self.has(Claim::PrimaryKeys);
+        TableDefinition {
+            columns: id.into_iter().chain(columns).map(Arc::new).collect(),
+            primary_key: if is_keyed { vec![ID.into()] } else { vec![] },
+            ..Default::default()
+        }
+    }
+
+    /// An id, a number and a text, as far as those are claimed.
+    pub fn plain(&self) -> TableDefinition {
+        let mut columns = self.columns();
+        let rank = |field: &Field| match field.data_type() {
+            DataType::Int32 => 0,
+            text if text.is_string() => 1,
+            _ => 2,
+        };
+        columns.sort_by_key(rank);
+        columns.dedup_by_key(|field| rank(field));
+        self.define(columns.into_iter().take(2))
+    }
+
+    /// The fixture's catalog. It skips the check if the fixture opens only a table.
+    pub async fn catalog(&self) -> Checked<Arc<dyn Catalog>> {
+        if let Some(catalog) = self.catalog.get() {
+            return Ok(catalog.clone());
+        }
+        match self.fixture.open().await.during("Fixture::open")? {
+            Opened::Catalog(catalog) => Ok(self.catalog.get_or_init(|| catalog).clone()),
+            Opened::Table(_) if self.has(Claim::Ddl) => Err(no_ddl()),
+            Opened::Table(_) => skip("the connector opens one table, and no catalog"),
+        }
+    }
+
+    pub async fn ddl(&self) -> Checked<&dyn Ddl> {
+        self.catalog().await?;
+        self.catalog.get().and_then(|catalog| catalog.ddl()).ok_or_else(no_ddl)
+    }
+
+    /// A name that no other check and no other run uses. The namespace is dropped at the end.
+    pub fn new_namespace(&self) -> String {
+        let name = unique("testkit");
+        self.made.borrow_mut().push(TableName::new(&name, ""));
+        name
+    }
+
+    /// Like [`Lab::new_namespace`], for a table whose name begins with `stem`.
+    pub async fn new_name(&self, stem: &str) -> Checked<TableName> {
+        let namespace = match (self.namespace.get(), &self.claims.name) {
+            (Some(namespace), _) => namespace.clone(),
+            _ if self.has(Claim::Namespaces) => {
+                let namespace = self.new_namespace();
+                self.ddl().await?.create_namespace(&namespace).await.during("create_namespace")?;
+                namespace
+            }
+            (None, Some(named)) => named.namespace.clone(),
+            (None, None) => first_namespace(self.catalog().await?.as_ref()).await?,
+        };
+        let name = TableName::new(self.namespace.get_or_init(|| namespace), unique(stem));
+        if !self.has(Claim::Namespaces) {
+            self.made.borrow_mut().push(name.clone());
+        }
+        Ok(name)
+    }
+
+    /// A new table with a few plain columns, or else the fixture's own.
+    pub async fn table(&self) -> Checked<Place> {
+        self.table_of(&self.plain()).await
+    }
+
+    /// A new table. The definition is passed over unless the kit defines tables.
+    pub async fn table_of(&self, definition: &TableDefinition) -> Checked<Place> {
+        self.try_table(definition).await?.during("creating a table")
+    }
+
+    /// Whether a table may have this shape. A system may need a key, or take few types in one.
+    pub async fn can_define(&self, definition: &TableDefinition) -> Checked<bool> {
+        match self.try_table(definition).await? {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
+            created => Ok(created.map(|_| true).during("creating a table")?),
+        }
+    }
+
+    /// [`Lab::plain`] with no primary key, if that is another table and one that may be made.
+    /// Nothing there refuses a row that is written twice.
+    pub async fn keyless(&self) -> Checked<Option<TableDefinition>> {
+        let keyless = TableDefinition { primary_key: Vec::new(), ..self.plain() };
+        let is_possible = keyless != self.plain() && self.can_define(&keyless).await?;
+        Ok(is_possible.then_some(keyless))
+    }
+
+    /// The inner error is the system's refusal.
+    async fn try_table(&self, definition: &TableDefinition) -> Checked<Result<Place>> {
+        if self.defines_tables() && self.has(Claim::Ddl) {
+            let name = self.new_name("t").await?;
+            return match self.ddl().await?.create_table(&name, definition).await {
+                Ok(()) => self.created(name).await.map(Ok),
+                Err(refusal) => Ok(Err(refusal)),
+            };
+        }
+        let fixture = (self.subject.start)().await.during("starting the fixture")?;
+        self.others.borrow_mut().push(fixture.clone());
+        let mut name = self.claims.name.clone().unwrap_or_else(|| TableName::new("test", "t"));
+        if self.defines_tables() {
+            match fixture.create(&name, definition).await {
+                Ok(true) => {}
+                Ok(false) => {
+                    return Err(broke(
+                        "Claims::tables_of",
+                        "Claim::Ddl or Fixture::create",
+                        "neither",
+                    ));
+                }
+                Err(refusal) => return Ok(Err(refusal)),
+            }
+        }
+        let opened = fixture.open().await.during("Fixture::open")?;
+        if let (Opened::Catalog(catalog), None) = (&opened, &self.claims.name) {
+            let namespace = first_namespace(catalog.as_ref()).await?;
+            let tables = catalog.begin(&Context::default()).await?.tables(&namespace).await?;
+            let none = || broke("the first namespace", "a table, or Claims::named", "no table");
+            name = TableName::new(&namespace, tables.first().ok_or_else(none)?);
+        }
+        Place::new(self.subject.name.clone(), fixture, opened, name).await.map(Ok)
+    }
+
+    /// A table that DDL has made.
+    pub async fn created(&self, name: TableName) -> Checked<Place> {
+        let catalog = Opened::Catalog(self.catalog().await?);
+        Place::new(self.subject.name.clone(), self.fixture.clone(), catalog, name).await
+    }
+}
+
+fn no_ddl() -> crate::outcome::Stop {
+    broke("Claim::Ddl", "a catalog that offers DDL", "none")
+}
+
+fn unique(stem: &str) -> String {
+    format!("{stem}_{:012x}", fastrand::u64(..1 << 48))
+}
+
+async fn first_namespace(catalog: &dyn Catalog) -> Checked<String> {
+    let namespaces = catalog.begin(&Context::default()).await?.namespaces().await?;
+    namespaces.into_iter().next().ok_or_else(|| broke("the catalog", "a namespace", "none"))
+}

@@ -1,0 +1,168 @@
+//! Values come back as they were written.
+
+use connector_sdk::ErrorKind::{Invalid, Unsupported};
+use connector_sdk::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use connector_sdk::arrow::compute::concat;
+use connector_sdk::arrow::datatypes::{DataType, Field};
+use connector_sdk::write::Absent;
+use connector_sdk::{Result, Scalar, TableDefinition, eval};
+
+use crate::data::{after, both, same_rows, values};
+use crate::lab::{Lab, Place};
+use crate::outcome::{Checked, During, refused, skip};
+use crate::{Check, Claim};
+
+suite! { "types":
+    all_columns [] "A row of many types comes back as it was written",
+    own_columns [] "Each column's edges come back as they were written. An extreme value does too, or is refused",
+    left_out [Append] "A column that a write leaves out gets the default that the table states",
+    not_null [Append] "NULL in a column that is not nullable is refused",
+}
+
+const CONTRACT: &str = "Each edge of a claimed type, and NULL, comes back as it was written. An \
+                        extreme value does too, or is refused. A type that is not claimed is refused";
+
+/// A check for each type.
+pub(super) fn each_type() -> Vec<Check> {
+    let each = values::types().into_iter().map(|(name, data_type)| {
+        Check::new("types", name, &[], CONTRACT, move |lab| {
+            Box::pin(one_type(lab, data_type.clone()))
+        })
+    });
+    each.collect()
+}
+
+async fn one_type(lab: &Lab, data_type: DataType) -> Checked {
+    let field = Field::new("value", data_type.clone(), true);
+    let definition = lab.define([field.clone()]);
+    if lab.has_type(&data_type)? {
+        let column = definition.columns.len() - 1;
+        return both_ways(lab, &definition, async |place| round_trip(place, column, &field).await)
+            .await;
+    }
+    if !lab.has(Claim::Ddl) {
+        return skip(format!("{data_type} is not claimed"));
+    }
+    let created = lab.ddl().await?.create_table(&lab.new_name("t").await?, &definition).await;
+    refused(format!("a column of {data_type}, which is not claimed"), &[Unsupported], created)
+}
+
+/// Checks rows that the fixture loads, so that mistakes of the reader and the writer cannot cancel
+/// out, and rows that the connector writes.
+async fn both_ways(
+    lab: &Lab,
+    definition: &TableDefinition,
+    check: impl AsyncFn(&Place) -> Checked,
+) -> Checked {
+    let place = lab.table_of(definition).await?;
+    check(&place).await?;
+    if place.has_spared_the_writer() {
+        check(&lab.table_of(definition).await?.self_filled())
+            .await
+            .during("written by the connector")?;
+    }
+    Ok(())
+}
+
+/// Writes values of `field`'s type to an empty table, and compares them as that type.
+async fn round_trip(place: &Place, column: usize, field: &Field) -> Checked {
+    let data_type = field.data_type();
+    let nulls = new_null_array(data_type, field.is_nullable().into());
+    let mut rows = with_values(place, 0, column, concat(&[&values::edges(field)?, &nulls])?)?;
+    place.fill(&rows).await?;
+    let holds = async |case: &str, rows: &RecordBatch| {
+        let stored = place.rows().await.during(case)?;
+        let values = eval::cast(stored.column(column), data_type).during(case)?;
+        same_rows(case, rows, &replaced(&stored, column, values)?)
+    };
+    holds(&format!("the edges of {data_type} in {}", field.name()), &rows).await?;
+    for (number, extreme) in values::extremes(data_type).into_iter().enumerate() {
+        let shown: String = extreme.to_string().escape_debug().take(40).collect();
+        let case = format!("{shown} in {}", field.name());
+        let row = with_values(place, 100 + number, column, extreme.array().clone())?;
+        match place.add(&row).await? {
+            Ok(()) => rows = both(&rows, &row)?,
+            refusal => refused(&case, &[Invalid, Unsupported], refusal)?,
+        }
+        holds(&case, &rows).await?;
+    }
+    Ok(())
+}
+
+/// Rows from number `first` on, with `values` in `column`.
+fn with_values(
+    place: &Place,
+    first: usize,
+    column: usize,
+    values: ArrayRef,
+) -> Result<RecordBatch> {
+    replaced(&place.sampler.rows(first..first + values.len())?, column, values)
+}
+
+fn replaced(rows: &RecordBatch, column: usize, values: ArrayRef) -> Result<RecordBatch> {
+    let mut columns = rows.columns().to_vec();
+    columns[column] = values;
+    let names = rows.schema_ref().fields().iter().map(|field| field.name());
+    Ok(RecordBatch::try_from_iter_with_nullable(
+        names.zip(columns).map(|(name, values)| (name, values, true)),
+    )?)
+}
+
+async fn all_columns(lab: &Lab) -> Checked {
+    lab.needs_rows()?;
+    let check = async |place: &Place| {
+        place.holds("every column's values", &place.filled(None).await?).await
+    };
+    both_ways(lab, &lab.define(lab.columns()), check).await
+}
+
+async fn own_columns(lab: &Lab) -> Checked {
+    lab.needs_rows()?;
+    if lab.defines_tables() {
+        return skip("each type has a check of its own");
+    }
+    let place = lab.table().await?;
+    for (column, field) in place.schema.fields().iter().enumerate() {
+        if !place.sampler.is_key(column) && !lab.claims.values.contains_key(field.name()) {
+            both_ways(lab, &lab.plain(), async |place| round_trip(place, column, field).await)
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+async fn left_out(lab: &Lab) -> Checked {
+    let place = lab.table().await?;
+    let (table, rows) = (place.load().await?, place.sampler.rows(0..10)?);
+    let (mut given, mut expected) = (Vec::new(), rows.clone());
+    for (column, field) in place.schema.fields().iter().enumerate() {
+        match table.assignment(field).absent {
+            Absent::Default(value) if !given.is_empty() && !place.sampler.is_key(column) => {
+                expected = replaced(&expected, column, value.cast(field.data_type())?.repeat(10)?)?;
+            }
+            _ => given.push(column),
+        }
+    }
+    if given.len() == rows.num_columns() {
+        return skip("no column has a default");
+    }
+    given.reverse();
+    place.append(&rows.project(&given)?).run().await?;
+    place.holds("after a write of the other columns, in another order", &expected).await
+}
+
+async fn not_null(lab: &Lab) -> Checked {
+    let columns = lab.columns().into_iter().take(1).map(|field| field.with_nullable(false));
+    let place = lab.table_of(&lab.define(columns)).await?;
+    let table = place.load().await?;
+    // NULL may ask a computed column for its next value.
+    let is_strict =
+        |field: &Field| !field.is_nullable() && table.assignment(field).absent != Absent::Computed;
+    let Some(column) = place.schema.fields().iter().rposition(|field| is_strict(field)) else {
+        return skip("every column takes NULL");
+    };
+    let field = place.schema.field(column);
+    let row = place.row_with(0, column, &Scalar::null(field.data_type()))?;
+    refused(format!("NULL in {}", field.name()), &[Invalid], place.append(&row).run().await)?;
+    place.holds("after the refusal", &after(&row, 1)).await
+}

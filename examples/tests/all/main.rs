@@ -1,0 +1,9 @@
+//! What is particular to each example, beyond the testkit's checks.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod guide;
+mod parquet_folder;
+mod programs;
+mod sqlite;
+mod support;
+mod tickets;

@@ -1,0 +1,79 @@
+//! The Parquet connector on files that it did not write.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use connector_examples::parquet_folder::{Options, ParquetFolder};
+use connector_sdk::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use connector_sdk::expr::{Measure, col, lit};
+use connector_sdk::scan::Metrics;
+use connector_sdk::{Connector, Opened, Result, Table, TableExt};
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
+
+use crate::support::answer;
+
+fn numbers(columns: [&str; 2], range: std::ops::Range<i64>) -> RecordBatch {
+    let column = |name: &str| -> ArrayRef {
+        Arc::new(
+            range.clone().map(|n| Some(if name == "n" { n } else { -n })).collect::<Int64Array>(),
+        )
+    };
+    RecordBatch::try_from_iter(columns.map(|name| (name, column(name)))).unwrap()
+}
+
+fn save(path: &Path, rows: &RecordBatch) {
+    let small = WriterProperties::builder().set_max_row_group_row_count(Some(10)).build();
+    let mut writer =
+        ArrowWriter::try_new(File::create(path).unwrap(), rows.schema(), Some(small)).unwrap();
+    writer.write(rows).unwrap();
+    writer.close().unwrap();
+}
+
+async fn open(folder: &Path) -> Result<Arc<dyn Table>> {
+    match ParquetFolder.open(Options { folder: folder.into() }).await? {
+        Opened::Table(table) => Ok(table),
+        Opened::Catalog(_) => panic!("a catalog"),
+    }
+}
+
+#[tokio::test]
+async fn files_that_are_there_are_read_pruned_and_overwritten_but_never_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    save(&path.join("a.parquet"), &numbers(["n", "minus"], 0..100));
+    save(&path.join("b.PARQUET"), &numbers(["minus", "n"], 100..200));
+    for other in ["_SUCCESS", "._a.parquet", "notes.txt"] {
+        fs::write(path.join(other), "not Parquet").unwrap();
+    }
+    let (before, metrics) = (open(path).await.unwrap(), Metrics::default());
+    let two = before.scan().filter(col("n").is_in([5, 155])).order_by([col("n").asc()]);
+    assert_eq!(answer(two.metrics(&metrics)).await, "5 -5; 155 -155");
+    assert_eq!(metrics.get("rows"), 20);
+
+    let original = fs::read(path.join("a.parquet")).unwrap();
+    before.write().overwrite(None, [numbers(["n", "minus"], 7..8)]).await.unwrap();
+    save(&path.join("c.parquet"), &numbers(["n", "minus"], 9..10));
+    assert_eq!(
+        answer(open(path).await.unwrap().scan().order_by([col("n").asc()])).await,
+        "7 -7; 9 -9"
+    );
+    assert_eq!(answer(before.scan().aggregate([], [Measure::count_rows()])).await, "200");
+    assert_eq!(fs::read(path.join("a.parquet")).unwrap(), original);
+}
+
+#[tokio::test]
+async fn what_cannot_be_read_whole_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    assert!(open(path).await.err().unwrap().to_string().ends_with("it has no .parquet file"));
+    save(&path.join("a.parquet"), &numbers(["n", "minus"], 0..1));
+    save(&path.join("b.parquet"), &numbers(["n", "other"], 1..2));
+    let filtered = open(path).await.unwrap().scan().filter(col("n").gt(lit(0)));
+    assert_eq!(answer(filtered).await, "Invalid: b.parquet: it has no column minus of Int64");
+    fs::write(path.join("b.parquet"), "cut short").unwrap();
+    assert!(answer(open(path).await.unwrap().scan()).await.starts_with("Invalid: b.parquet: "));
+    fs::create_dir(path.join("day=1")).unwrap();
+    assert!(open(path).await.err().unwrap().to_string().contains("day=1 is a folder"));
+}
