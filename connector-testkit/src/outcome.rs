@@ -44,6 +44,10 @@ impl Display for Failure {
     }
 }
 
+/// The ways to refuse a value, a name or a table's shape.
+pub(crate) const REFUSALS: [ErrorKind; 3] =
+    [ErrorKind::Invalid, ErrorKind::Unsupported, ErrorKind::Limit];
+
 /// Why a check stops early.
 #[derive(Debug)]
 pub(crate) enum Stop {
@@ -71,6 +75,11 @@ pub(crate) fn described(error: &Error) -> String {
 
 pub(crate) fn skip<T>(reason: impl Display) -> Checked<T> {
     Err(Stop::Skip(reason.to_string()))
+}
+
+/// For a step that a check can do without.
+pub(crate) fn unless_skipped(checked: Checked) -> Checked {
+    if let Err(Stop::Skip(_)) = checked { Ok(()) } else { checked }
 }
 
 pub(crate) fn broke(case: impl Display, expected: impl Display, got: impl Display) -> Stop {

@@ -1,4 +1,4 @@
-//! Serde rows to Arrow batches, and back. Fields and columns are matched by name.
+//! Serde rows to Arrow batches, and back. A field goes with the column of exactly its name.
 //!
 //! ```
 //! use connector_sdk::rows;
@@ -45,8 +45,9 @@ pub fn schema_of<'de, T: Deserialize<'de>>() -> Result<SchemaRef> {
 /// is an error that names the column.
 pub fn to_batch<T: Serialize>(schema: &SchemaRef, rows: &[T]) -> Result<RecordBatch> {
     let carrier = |field: &FieldRef| match field.data_type() {
-        DataType::Date32 | DataType::Timestamp(..) => as_text(field),
-        other if other.is_decimal() => as_text(field),
+        DataType::Float32 => retyped(field, DataType::Float64),
+        DataType::Date32 | DataType::Timestamp(..) => retyped(field, DataType::Utf8),
+        other if other.is_decimal() => retyped(field, DataType::Utf8),
         _ => field.clone(),
     };
     let carriers: Vec<_> = schema.fields().iter().map(carrier).collect();
@@ -58,8 +59,9 @@ pub fn to_batch<T: Serialize>(schema: &SchemaRef, rows: &[T]) -> Result<RecordBa
     eval::batch_of(schema.clone(), columns.collect::<Result<_>>()?, rows.len())
 }
 
-fn as_text(field: &FieldRef) -> FieldRef {
-    Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8))
+/// For the types that serde_arrow would fill with a value that has been cut.
+fn retyped(field: &FieldRef, data_type: DataType) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
 /// A `T` for each row. Columns that `T` lacks are passed over.

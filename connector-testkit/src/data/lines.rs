@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::ops::Deref;
 
-use connector_sdk::arrow::array::RecordBatch;
+use connector_sdk::arrow::array::{AsArray, RecordBatch};
+use connector_sdk::arrow::datatypes::TimestampNanosecondType;
+use connector_sdk::arrow::util::display::{ArrayFormatter, FormatOptions};
 use connector_sdk::{Collation, FieldExt, Result, Value};
 
 use crate::outcome::{Checked, broke};
@@ -29,6 +31,7 @@ impl Lines {
     }
 
     fn under(batch: &RecordBatch, collations: &[Option<&Collation>]) -> Self {
+        let quoted = FormatOptions::new().with_null("NULL").with_quoted_strings(true);
         let line = |row| {
             let mut line = String::from("(");
             for (number, column) in batch.columns().iter().enumerate() {
@@ -43,6 +46,19 @@ impl Lines {
                     // The two zeros are one value.
                     (Value::Float(float), _) => write!(line, "{:?}", float + 0.0),
                     (Value::Double(float), _) => write!(line, "{:?}", float + 0.0),
+                    // A `Value` has only microseconds, and does not quote the text within a list.
+                    (Value::Timestamp(_), _)
+                        if let Some(nanos) =
+                            column.as_primitive_opt::<TimestampNanosecondType>()
+                            && nanos.value(row) % 1000 != 0 =>
+                    {
+                        write!(line, "nanosecond {}", nanos.value(row))
+                    }
+                    (Value::Other(..), _)
+                        if let Ok(nested) = ArrayFormatter::try_new(column, &quoted) =>
+                    {
+                        write!(line, "{}", nested.value(row))
+                    }
                     (other, _) => write!(line, "{other}"),
                 };
             }

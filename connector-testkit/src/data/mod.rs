@@ -1,5 +1,6 @@
 //! The rows that checks write, and comparing those that come back.
 
+mod keys;
 mod lines;
 mod sampler;
 pub(crate) mod values;

@@ -84,7 +84,9 @@ pub(crate) fn edges(field: &Field) -> Result<ArrayRef> {
                 Float64 => (f64::MAX, f64::MIN_POSITIVE),
                 _ => (f32::MAX.into(), f32::MIN_POSITIVE.into()),
             };
-            [0.0, -0.0, 1.0, -1.5, 0.1, 1.0 / 3.0, 1e15, most, -most, least].map(Into::into).into()
+            [0.0, -0.0, 1.0, -1.5, 0.1, 1.0 / 3.0, 30.550984759064562, 1e15, most, -most, least]
+                .map(Into::into)
+                .into()
         }
         _ if data_type.is_decimal() => {
             let (whole, scale) = exact_digits(data_type).unwrap_or_default();
@@ -132,6 +134,7 @@ pub(crate) fn edges(field: &Field) -> Result<ArrayRef> {
             let lists = ListArray::from_iter_primitive::<Float32Type, _, _>(lists);
             return cast(&(Arc::new(lists) as ArrayRef), data_type);
         }
+        Null => return Ok(new_null_array(data_type, 1)),
         _ => Vec::new(),
     };
     // A zoned time is often 32 bits of seconds, so those beyond are among the extremes.
@@ -140,6 +143,7 @@ pub(crate) fn edges(field: &Field) -> Result<ArrayRef> {
             let step = 10_i64.pow(6 - u32::from(field.fraction_digits().unwrap_or(6).min(6)));
             micros % step == 0 && (zone.is_none() || (1..1 << 31).contains(&(micros / 1_000_000)))
         }
+        (Value::Text(text), _) => !(field.is_trimmed() && text.ends_with(' ')),
         _ => true,
     };
     joined(data_type, fitting(candidates, data_type).into_iter().filter(is_held))

@@ -119,7 +119,12 @@ impl Host for ScriptedHost {
         self.seen.lock().reached_last_stage = is_last;
         work.writer = Arc::new(Troubled {
             writer: work.writer.clone(),
-            trouble: self.trouble.clone(),
+            trouble: match &self.trouble {
+                Trouble::Retried | Trouble::Rivals | Trouble::Stragglers if !work.may_retry => {
+                    Trouble::None
+                }
+                trouble => trouble.clone(),
+            },
             seen: self.seen.clone(),
         });
         let rows = self.local.run(work, rows, reports).await?;

@@ -3,15 +3,14 @@
 mod host;
 mod place;
 mod reading;
+mod shapes;
 mod writing;
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use connector_sdk::arrow::datatypes::{DataType, Field};
-use connector_sdk::{
-    Catalog, Context, Ddl, ErrorKind, FieldExt, Opened, Result, TableDefinition, TableName,
-};
+use connector_sdk::{Catalog, Context, Ddl, ErrorKind, Opened, Result, TableDefinition, TableName};
 
 pub(crate) use host::Trouble;
 pub(crate) use place::Place;
@@ -19,9 +18,8 @@ pub(crate) use reading::Reading;
 pub(crate) use writing::{Job, Kind, Position, Writing};
 
 use crate::claims::Tables;
-use crate::data::values;
 use crate::harness::Settings;
-use crate::outcome::{Checked, During, broke, skip};
+use crate::outcome::{Checked, During, REFUSALS, broke, skip};
 use crate::{Claim, Claims, Fixture, Subject};
 
 /// The column that tells rows apart in the tables that the kit defines.
@@ -63,12 +61,7 @@ impl Lab {
                     false => ddl.drop_table(&name).await,
                 };
                 // A check may have dropped it, or been refused it.
-                let is_absent = |kind| {
-                    matches!(
-                        kind,
-                        ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::Invalid
-                    )
-                };
+                let is_absent = |kind| kind == ErrorKind::NotFound || REFUSALS.contains(&kind);
                 dropped
                     .or_else(|error| if is_absent(error.kind()) { Ok(()) } else { Err(error) })?;
             }
@@ -89,59 +82,6 @@ impl Lab {
             Tables::Known(_) => skip("the fixture's rows are fixed"),
             _ => Ok(()),
         }
-    }
-
-    /// Whether the kit may define a column of this type. It skips the check if it can define none.
-    pub fn has_type(&self, data_type: &DataType) -> Checked<bool> {
-        match self.claims.tables {
-            Tables::Defined(has) => Ok(has(data_type)),
-            _ => skip("the fixture has one table, with columns of its own"),
-        }
-    }
-
-    pub fn defines_tables(&self) -> bool {
-        matches!(self.claims.tables, Tables::Defined(_))
-    }
-
-    /// A nullable column of each type and collation that is claimed, named after it.
-    pub fn columns(&self) -> Vec<Field> {
-        let types = values::types().into_iter();
-        let types = types.filter(|(_, data_type)| self.has_type(data_type).unwrap_or(false));
-        let mut columns: Vec<_> = types
-            .map(|(name, data_type)| Field::new(format!("a_{name}"), data_type, true))
-            .collect();
-        if let Some(text) = columns.iter().find(|field| field.data_type().is_string()).cloned() {
-            let collated = |name| text.clone().with_name(format!("a_{name}")).with_collation(name);
-            columns.extend(self.claims.collations.iter().map(collated));
-        }
-        columns
-    }
-
-    /// A table of these columns after an id, which is the primary key if there can be one.
-    pub fn define(&self, columns: impl IntoIterator<Item = Field>) -> TableDefinition {
-        use DataType::*;
-        let mut id_types = [Int64, Int32, UInt64, UInt32, Utf8, Utf8View].into_iter();
-        let id_type = id_types.find(|id_type| self.has_type(id_type).unwrap_or(false));
-        let id = id_type.map(|id_type| Field::new(ID, id_type, false));
-        let is_keyed = id.is_some() && self.has(Claim::PrimaryKeys);
-        TableDefinition {
-            columns: id.into_iter().chain(columns).map(Arc::new).collect(),
-            primary_key: if is_keyed { vec![ID.into()] } else { vec![] },
-            ..Default::default()
-        }
-    }
-
-    /// An id, a number and a text, as far as those are claimed.
-    pub fn plain(&self) -> TableDefinition {
-        let mut columns = self.columns();
-        let rank = |field: &Field| match field.data_type() {
-            DataType::Int32 => 0,
-            text if text.is_string() => 1,
-            _ => 2,
-        };
-        columns.sort_by_key(rank);
-        columns.dedup_by_key(|field| rank(field));
-        self.define(columns.into_iter().take(2))
     }
 
     /// The fixture's catalog. It skips the check if the fixture opens only a table.
@@ -197,25 +137,9 @@ impl Lab {
         self.try_table(definition).await?.during("creating a table")
     }
 
-    /// Whether a table may have this shape. A system may need a key, or take few types in one.
-    pub async fn can_define(&self, definition: &TableDefinition) -> Checked<bool> {
-        match self.try_table(definition).await? {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
-            created => Ok(created.map(|_| true).during("creating a table")?),
-        }
-    }
-
-    /// [`Lab::plain`] with no primary key, if that is another table and one that may be made.
-    /// Nothing there refuses a row that is written twice.
-    pub async fn keyless(&self) -> Checked<Option<TableDefinition>> {
-        let keyless = TableDefinition { primary_key: Vec::new(), ..self.plain() };
-        let is_possible = keyless != self.plain() && self.can_define(&keyless).await?;
-        Ok(is_possible.then_some(keyless))
-    }
-
     /// The inner error is the system's refusal.
     async fn try_table(&self, definition: &TableDefinition) -> Checked<Result<Place>> {
-        if self.defines_tables() && self.has(Claim::Ddl) {
+        if self.shares_a_catalog() {
             let name = self.new_name("t").await?;
             return match self.ddl().await?.create_table(&name, definition).await {
                 Ok(()) => self.created(name).await.map(Ok),
@@ -260,7 +184,7 @@ fn no_ddl() -> crate::outcome::Stop {
 }
 
 fn unique(stem: &str) -> String {
-    format!("{stem}_{:012x}", fastrand::u64(..1 << 48))
+    format!("{stem}_{:012x}", RandomState::new().hash_one(stem) >> 16)
 }
 
 async fn first_namespace(catalog: &dyn Catalog) -> Checked<String> {

@@ -1,11 +1,11 @@
 //! One table in a fixture: filling it, and seeing what it holds.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use connector_sdk::ErrorKind::{Invalid, Unsupported};
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::scan::ScanRequest;
@@ -16,9 +16,9 @@ use connector_sdk::{
 
 use super::{ID, Kind, Reading};
 use crate::claims::Tables;
-use crate::data::{Sampler, same_rows, values};
+use crate::data::{Lines, Sampler, both, same_rows, values};
 use crate::harness::worker::Elsewhere;
-use crate::outcome::{Checked, During, broke, refused, skip};
+use crate::outcome::{Checked, During, REFUSALS, broke, equal, refused, skip};
 use crate::{Claim, Claims, Fixture};
 
 const TASKS: usize = 3;
@@ -72,7 +72,7 @@ impl Place {
             }
             _ => {}
         }
-        let sampler = Sampler::new(schema.clone(), key, &given)?;
+        let sampler = Sampler::new(schema.clone(), &key, &given)?;
         Ok(Self {
             fixture,
             claims,
@@ -116,7 +116,11 @@ impl Place {
         if let Tables::Known(rows) = &self.claims.tables {
             return self.conformed(rows).during("the known rows");
         }
-        let rows = self.sampler.rows(0..count.unwrap_or(self.sampler.enough()))?;
+        let count = match count {
+            Some(many @ 100..) => self.sampler.at_most(many),
+            few => few.unwrap_or(self.sampler.enough()),
+        };
+        let rows = self.sampler.rows(0..count)?;
         self.fill(&rows).await?;
         Ok(rows)
     }
@@ -139,6 +143,10 @@ impl Place {
                     return Ok(loaded.map(drop));
                 }
             }
+        }
+        if own.is_none() && self.claims.has(Claim::Overwrite) {
+            let all = both(&self.rows().await?, &self.conformed(rows)?)?;
+            return Ok(self.job(Kind::Rows(Mode::Overwrite(None)), &all).run().await.map(drop));
         }
         let neither = || broke("filling the table", "Claim::Append or Fixture::load", "neither");
         Ok(self.job(own.ok_or_else(neither)?, rows).run().await.map(drop))
@@ -167,9 +175,8 @@ impl Place {
 
     /// The short extreme values that may be tried in a column.
     pub fn extremes_for(&self, column: usize) -> Vec<Scalar> {
-        let field = self.schema.field(column);
-        let is_bound = self.sampler.is_key(column) || self.claims.values.contains_key(field.name());
-        if is_bound { Vec::new() } else { values::short_extremes(field.data_type()) }
+        let extremes = values::short_extremes(self.schema.field(column).data_type());
+        if self.sampler.is_free(column) { extremes } else { Vec::new() }
     }
 
     /// Those that the columns turn out to hold. It leaves rows in the table.
@@ -181,14 +188,14 @@ impl Place {
         for (number, (column, value)) in tried.enumerate() {
             match self.add(&self.row_with(number, column, &value)?).await? {
                 Ok(()) => held.push((column, value)),
-                refusal => refused(format!("writing {value}"), &[Invalid, Unsupported], refusal)?,
+                refusal => refused(format!("writing {value}"), &REFUSALS, refusal)?,
             }
         }
         Ok(held)
     }
 
     /// Row `number`, with `value` in `column`, which takes the value's type.
-    pub fn row_with(&self, number: usize, column: usize, value: &Scalar) -> Result<RecordBatch> {
+    pub fn row_with(&self, number: usize, column: usize, value: &Scalar) -> Checked<RecordBatch> {
         let row = self.sampler.rows(number..number + 1)?;
         let names = self.schema.fields().iter().map(|field| field.name());
         let mut columns = row.columns().to_vec();
@@ -196,13 +203,24 @@ impl Place {
         Ok(RecordBatch::try_from_iter(names.zip(columns))?)
     }
 
-    /// The same rows, with the table's columns and types.
-    pub fn conformed(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    /// The fixture's rows with the table's columns and types, which must lose nothing of them.
+    fn conformed(&self, rows: &RecordBatch) -> Checked<RecordBatch> {
+        equal("the number of columns", rows.num_columns(), self.schema.fields().len())?;
         let columns = self.schema.fields().iter().map(|field| {
-            let column = rows.column(find_column(rows.schema_ref(), field.name())?.0);
-            eval::cast(column, field.data_type())
+            let given = rows.project(&[find_column(rows.schema_ref(), field.name())?.0])?;
+            let held = eval::cast(given.column(0), field.data_type())?;
+            let back = eval::cast(&held, given.column(0).data_type())?;
+            let case = format!("column {} as {}", field.name(), field.data_type());
+            same_rows(case, &given, &RecordBatch::try_new(given.schema(), vec![back])?)?;
+            Ok(held)
         });
-        eval::batch_of(self.schema.clone(), columns.collect::<Result<_>>()?, rows.num_rows())
+        Ok(eval::batch_of(self.schema.clone(), columns.collect::<Checked<_>>()?, rows.num_rows())?)
+    }
+
+    pub fn distinct_keys(&self, rows: &RecordBatch) -> Result<usize> {
+        let columns = self.primary_key.iter().map(|name| Ok(find_column(&self.schema, name)?.0));
+        let keys = Lines::collated(&rows.project(&columns.collect::<Result<Vec<_>>>()?)?)?;
+        Ok(keys.iter().collect::<HashSet<_>>().len())
     }
 
     /// What a reader finds now.
@@ -211,7 +229,7 @@ impl Place {
             return Reading::of(&self.load().await?, &ScanRequest::default()).await?.rows().await;
         }
         let neither = || broke("reading the table", "Claim::Read or Fixture::stored", "neither");
-        Ok(self.conformed(&self.fixture.stored(&self.name).await?.ok_or_else(neither)?)?)
+        self.conformed(&self.fixture.stored(&self.name).await?.ok_or_else(neither)?)
     }
 
     /// Requires these rows, from the connector and from the fixture if it can look.

@@ -30,7 +30,9 @@ async fn scan_stops(lab: &Lab) -> Checked {
 }
 
 async fn stops(lab: &Lab, rows: usize) -> Checked {
-    let mut place = lab.table_of(&lab.define([])).await?;
+    let narrow = lab.define([]);
+    let is_possible = !narrow.columns.is_empty() && lab.can_define(&narrow).await?;
+    let mut place = lab.table_of(&if is_possible { narrow } else { lab.plain() }).await?;
     place.tasks = 1;
     place.filled(Some(rows)).await?;
     let reading = Reading::of(&place.load().await?, &ScanRequest::default()).await?;

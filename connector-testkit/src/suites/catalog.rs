@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 
 use connector_sdk::{Access, Catalog, Context, ErrorKind, TableExt, TableName, find_column};
 
-use crate::data::Lines;
 use crate::lab::{Lab, Place};
 use crate::outcome::{Checked, During, broke, equal, refused, skip};
 
@@ -31,7 +30,7 @@ async fn table_in_catalog(lab: &Lab) -> Checked<(Place, Arc<dyn Catalog>)> {
 
 async fn listing(lab: &Lab) -> Checked {
     let (place, catalog) = table_in_catalog(lab).await?;
-    if lab.has(crate::Claim::Ddl) && lab.defines_tables() {
+    if lab.shares_a_catalog() {
         for stem in ["z", "a", "m"] {
             lab.ddl().await?.create_table(&lab.new_name(stem).await?, &lab.plain()).await?;
         }
@@ -97,15 +96,14 @@ async fn schema(lab: &Lab) -> Checked {
 }
 
 async fn primary_key(lab: &Lab) -> Checked {
-    let (place, mut columns) = (lab.table().await?, Vec::new());
+    let place = lab.table().await?;
     for name in &place.primary_key {
-        let (column, field) = find_column(&place.schema, name)?;
-        equal(format!("whether key column {name} is nullable"), false, field.is_nullable())?;
-        columns.push(column);
+        let is_nullable = find_column(&place.schema, name)?.1.is_nullable();
+        equal(format!("whether key column {name} is nullable"), false, is_nullable)?;
     }
     place.filled(None).await?;
-    let keys = Lines::collated(&place.rows().await?.project(&columns)?)?;
-    equal("the number of distinct keys", keys.len(), keys.iter().collect::<HashSet<_>>().len())
+    let rows = place.rows().await?;
+    equal("the number of distinct keys", rows.num_rows(), place.distinct_keys(&rows)?)
 }
 
 async fn as_of(lab: &Lab) -> Checked {

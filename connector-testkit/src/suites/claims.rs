@@ -5,8 +5,8 @@ use connector_sdk::write::{self, Mode};
 use connector_sdk::{Context, ErrorKind, Key, Result, TableDefinition};
 
 use super::{reports, scenario};
-use crate::lab::{Kind, Lab, Reading};
-use crate::outcome::{Checked, During, broke, refused, skip};
+use crate::lab::{Lab, Reading};
+use crate::outcome::{Checked, During, broke, refused, skip, unless_skipped};
 use crate::{Check, Claim};
 
 pub(super) const SUITE: &str = "claims";
@@ -40,7 +40,7 @@ async fn is_offered(lab: &Lab, claim: Claim) -> Checked<bool> {
     let builder = table.reads().map(|reads| reads.scan_builder());
     let catalog = place.catalog.as_ref();
     let writes = async |mode| taken(write::plan(table.as_ref(), &place.schema, mode, false).await);
-    let defines = lab.has(Ddl) && lab.defines_tables();
+    let defines = lab.shares_a_catalog();
     Ok(match claim {
         Read => builder.is_some(),
         Filters => builder.is_some_and(|mut builder| builder.filters().is_some()),
@@ -63,10 +63,16 @@ async fn is_offered(lab: &Lab, claim: Claim) -> Checked<bool> {
         RowChanges => table.row_changes().is_some(),
         Streaming => table.streaming_writes().is_some(),
         Retries => {
-            let kind = if lab.has(Append) { Kind::Rows(Mode::Append) } else { Kind::NextEpoch };
-            let write = place.job(kind, &place.sampler.rows(0..0)?).start();
-            let seen = write.seen.clone();
-            taken(write.end().await)? && seen.lock().may_retry
+            let may_retry = std::cell::Cell::new(false);
+            let probed = scenario::for_each(lab, async |scenario| {
+                let write = scenario.job.start();
+                let seen = write.seen.clone();
+                write.end().await?;
+                may_retry.set(may_retry.get() || seen.lock().may_retry);
+                Ok(())
+            });
+            unless_skipped(probed.await)?;
+            may_retry.get()
         }
         JointWrites => match catalog {
             Some(catalog) => catalog.begin(&Context::default()).await?.joint_writes().is_some(),

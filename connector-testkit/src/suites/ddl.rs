@@ -10,7 +10,7 @@ use connector_sdk::{Collation, Context, FieldExt, Key, TableDefinition, TableExt
 use crate::Claim;
 use crate::data::{both, same_rows};
 use crate::lab::{ID, Lab};
-use crate::outcome::{Checked, During, Stop, broke, equal, refused, skip};
+use crate::outcome::{Checked, During, REFUSALS, Stop, broke, equal, refused, skip};
 
 suite! { "ddl":
     namespaces [Ddl, Namespaces] "A namespace is created once, and dropped with all its tables",
@@ -24,9 +24,7 @@ suite! { "ddl":
     show_create [Ddl, Dialect] "The statement that a catalog shows for a table creates one like it",
 }
 
-const REFUSALS: [ErrorKind; 2] = [Unsupported, Invalid];
-
-fn needs_definitions(lab: &Lab) -> Checked {
+pub(super) fn needs_definitions(lab: &Lab) -> Checked {
     if lab.defines_tables() { Ok(()) } else { skip("the fixture lets the kit define no table") }
 }
 

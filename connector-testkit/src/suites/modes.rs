@@ -1,14 +1,15 @@
 //! What each write mode does to the rows that a table has.
 
-use connector_sdk::arrow::array::{RecordBatch, new_null_array};
-use connector_sdk::write::{Absent, Mode};
-use connector_sdk::{Scalar, Table};
+use connector_sdk::arrow::array::{RecordBatch, UInt32Array, new_null_array};
+use connector_sdk::arrow::compute::{concat, take_record_batch};
+use connector_sdk::write::{Absent, Change, Mode};
+use connector_sdk::{ErrorKind, Scalar, Table};
 
 use super::scenario::{self, OLD, Scenario, overwrite_filters, survivors};
 use crate::Claim;
 use crate::data::{after, both};
 use crate::lab::{Kind, Lab, Place};
-use crate::outcome::{Checked, During, equal, skip};
+use crate::outcome::{Checked, During, equal, refused, skip};
 
 suite! { "modes":
     append [Append] "An append adds its rows, and keeps the others",
@@ -18,6 +19,7 @@ suite! { "modes":
     replace_some_columns [Replace] "A replace gives the columns that it was not given their defaults",
     overwrite [Overwrite] "An overwrite leaves just its own rows, even if it has none",
     overwrite_where [OverwriteWhere] "An overwrite deletes just the rows for which its filter is true, not false or NULL",
+    keys [PrimaryKeys] "Rows whose keys differ in any way, in any column, are different rows to each kind of write",
     no_rows [] "A write of no rows succeeds, and adds nothing",
 }
 
@@ -58,7 +60,7 @@ async fn replace_some_columns(lab: &Lab) -> Checked {
 }
 
 /// The last column that is in no key and has a default, and that default.
-pub(super) fn optional_column(place: &Place, table: &dyn Table) -> Checked<(usize, Scalar)> {
+fn optional_column(place: &Place, table: &dyn Table) -> Checked<(usize, Scalar)> {
     for (column, field) in place.schema.fields().iter().enumerate().rev() {
         if let (false, Absent::Default(value)) =
             (place.sampler.is_key(column), table.assignment(field).absent)
@@ -80,7 +82,7 @@ async fn some_columns(lab: &Lab, mode: Mode) -> Checked {
     let defaults = |rows| default.repeat(rows);
     let old = if mode == Mode::Upsert { before.column(left_out).clone() } else { defaults(OLD)? };
     let mut columns = new.columns().to_vec();
-    columns[left_out] = connector_sdk::arrow::compute::concat(&[&old, &defaults(6)?])?;
+    columns[left_out] = concat(&[&old, &defaults(6)?])?;
     let case = format!("after a write without {}", place.schema.field(left_out).name());
     place.holds(case, &RecordBatch::try_new(new.schema(), columns)?).await?;
 
@@ -113,6 +115,61 @@ async fn overwrite_where(lab: &Lab) -> Checked {
         place.holds(case, &expected).await?;
     }
     Ok(())
+}
+
+async fn keys(lab: &Lab) -> Checked {
+    let modes = [
+        (Claim::Append, Mode::Append),
+        (Claim::Upsert, Mode::Upsert),
+        (Claim::Replace, Mode::Replace),
+    ];
+    let modes: Vec<_> = modes.into_iter().filter(|(claim, _)| lab.has(*claim)).collect();
+    if modes.is_empty() && !lab.has(Claim::RowChanges) {
+        return skip("no write by key is claimed");
+    }
+    for definition in [lab.plain()].into_iter().chain(lab.keyed().await?) {
+        for (_, mode) in &modes {
+            let place = lab.table_of(&definition).await?;
+            let case = format!("{mode:?} by the key ({})", place.primary_key.join(", "));
+            write_neighbours(&place, mode).await.during(case)?;
+        }
+        if lab.has(Claim::RowChanges) {
+            let place = lab.table_of(&definition).await?;
+            let [gone, kept] = alternate(&place.filled(None).await?)?;
+            scenario::changes(&place, &[(Change::Delete, &gone, &gone.project(&[])?)])
+                .await?
+                .run()
+                .await?;
+            place
+                .holds(
+                    format!("after deletes by the key ({})", place.primary_key.join(", ")),
+                    &kept,
+                )
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+/// Every other row, and the rest. Keys that are nearly the same are next to each other.
+fn alternate(rows: &RecordBatch) -> Checked<[RecordBatch; 2]> {
+    let from = |first| (first..rows.num_rows() as u32).step_by(2).collect::<UInt32Array>();
+    Ok([take_record_batch(rows, &from(0))?, take_record_batch(rows, &from(1))?])
+}
+
+async fn write_neighbours(place: &Place, mode: &Mode) -> Checked {
+    let write = |rows| place.job(Kind::Rows(mode.clone()), rows).run();
+    let all = 0..place.sampler.enough();
+    let [first, second] = alternate(&place.sampler.rows(all.clone())?)?;
+    write(&first).await?;
+    write(&second).await?;
+    place.holds("after writes of keys that differ", &both(&first, &second)?).await?;
+    let [again, _] = alternate(&place.sampler.version(all, 1)?)?;
+    if *mode == Mode::Append {
+        return refused("stored keys", &[ErrorKind::Duplicate], write(&again).await);
+    }
+    write(&again).await?;
+    place.holds("after a write of stored keys", &both(&again, &second)?).await
 }
 
 async fn no_rows(lab: &Lab) -> Checked {

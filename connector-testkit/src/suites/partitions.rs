@@ -10,6 +10,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
 use super::MANY_ROWS;
+use super::scenario::{self, Scenario};
 use crate::data::{Lines, both, same_rows};
 use crate::lab::{Lab, Place, Reading};
 use crate::outcome::{Checked, During, broke, skip};
@@ -25,6 +26,7 @@ suite! { "partitions":
     failed_read [Read] "A partition gives every row or ends with an error, and never gives fewer rows",
     another_process [Read, OtherProcesses] "Workers in another process read a partition, with its pushed work, as this one does",
     snapshot [Read, Snapshot] "A transaction's scans all read one snapshot, in every partition",
+    snapshot_of_changed_rows [Read, Snapshot] "A transaction goes on reading rows that a later write has changed or deleted",
     snapshot_across_tables [Read, Ddl, Snapshot] "A transaction reads all its tables at one snapshot",
     snapshot_under_writes [Read, Atomic, Snapshot] "While writes commit, each scan sees all of some, and nothing of the rest",
 }
@@ -201,8 +203,20 @@ async fn snapshot(lab: &Lab) -> Checked {
     place.holds("a new transaction", &place.sampler.rows(0..next)?).await
 }
 
+async fn snapshot_of_changed_rows(lab: &Lab) -> Checked {
+    scenario::for_each(lab, async |Scenario { place, job, before, .. }| {
+        let (table, all) = (place.load().await?, ScanRequest::default());
+        table.scan().collect().await?;
+        let planned = Reading::of(&table, &all).await?;
+        job.run().await?;
+        same_rows("a scan that was planned before the write", &before, &planned.rows().await?)?;
+        same_rows("a later scan", &before, &Reading::of(&table, &all).await?.rows().await?)
+    })
+    .await
+}
+
 async fn snapshot_across_tables(lab: &Lab) -> Checked {
-    lab.needs_rows()?;
+    super::ddl::needs_definitions(lab)?;
     let (first, second) = (lab.table().await?, lab.table().await?);
     let rows = second.filled(Some(10)).await?;
     let transaction = lab.catalog().await?.begin(&Context::default()).await?;

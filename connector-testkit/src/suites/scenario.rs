@@ -100,11 +100,22 @@ impl Scenario {
 pub(super) async fn overwrite_filters(place: &Place) -> Checked<Vec<Expr>> {
     let table = place.load().await?;
     let Some(writes) = table.batch_writes() else { return Ok(Vec::new()) };
-    let (row, mut filters) = (place.sampler.rows(2..3)?, Vec::new());
-    for (field, values) in place.schema.fields().iter().zip(row.columns()).rev() {
+    let (rows, mut filters) = (place.sampler.rows(2..4)?, Vec::new());
+    for (field, values) in place.schema.fields().iter().zip(rows.columns()).rev() {
         if values::is_comparable(field.data_type()) {
-            let (column, value) = (|| col(field.name()), Scalar::at(values, 0)?);
-            for filter in [column().not_eq(lit(value.clone())), column().eq(lit(value))] {
+            let value = Scalar::at(values, usize::from(values.is_null(0)))?;
+            let (c, v) = (|| col(field.name()), || lit(value.clone()));
+            let forms = [
+                c().not_eq(v()),
+                c().eq(v()),
+                c().lt(v()),
+                c().lt_eq(v()),
+                c().gt(v()),
+                c().gt_eq(v()),
+            ];
+            let more =
+                [c().is_null(), c().is_in([value.clone()]), c().gt_eq(v()).and(c().lt_eq(v()))];
+            for filter in forms.into_iter().chain(more) {
                 filters.push(filter.bind_filter(&place.schema)?);
             }
         }

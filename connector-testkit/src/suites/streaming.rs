@@ -4,10 +4,11 @@ use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::write::{Epoch, Marker, Mode, Written};
 use connector_sdk::{Envelope, ErrorKind, Result};
 
+use super::ddl::needs_definitions;
 use super::rivals::race;
 use crate::data::both;
 use crate::lab::{Job, Kind, Lab, Place, Position, Trouble};
-use crate::outcome::{Checked, During, broke, equal, refused, skip};
+use crate::outcome::{Checked, During, broke, equal, refused, skip, unless_skipped};
 
 suite! { "streaming":
     offsets [Streaming] "Each epoch adds its rows and stores its marker, even if it has no rows",
@@ -48,7 +49,7 @@ impl Stream {
         Ok(Epoch::after(self.name, Self::marker(number - 1)?, offset))
     }
 
-    fn rows(&self, number: usize) -> Result<RecordBatch> {
+    fn rows(&self, number: usize) -> Checked<RecordBatch> {
         self.place.sampler.rows((number - 1) * ROWS_AN_EPOCH..number * ROWS_AN_EPOCH)
     }
 
@@ -56,7 +57,7 @@ impl Stream {
         self.place.job(Kind::Epoch(epoch, Mode::Append), rows)
     }
 
-    fn next(&self, number: usize) -> Result<Job> {
+    fn next(&self, number: usize) -> Checked<Job> {
         Ok(self.job(self.epoch(number)?, &self.rows(number)?))
     }
 
@@ -162,10 +163,7 @@ async fn replayed_epoch(lab: &Lab) -> Checked {
             equal(format!("already_committed of {case}"), true, written.already_committed)?;
         }
     }
-    match stream.place.is_clean("after the replays").await {
-        Err(crate::outcome::Stop::Skip(_)) => Ok(()),
-        checked => checked,
-    }
+    unless_skipped(stream.place.is_clean("after the replays").await)
 }
 
 async fn skipped_epoch(lab: &Lab) -> Checked {
@@ -221,6 +219,7 @@ async fn rival_drivers(lab: &Lab) -> Checked {
 }
 
 async fn dropped_table(lab: &Lab) -> Checked {
+    needs_definitions(lab)?;
     let stream = Stream::new(lab).await?;
     stream.advance(1).await?;
     let ddl = lab.ddl().await?;

@@ -5,17 +5,19 @@ use connector_sdk::arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use connector_sdk::arrow::compute::concat;
 use connector_sdk::arrow::datatypes::{DataType, Field};
 use connector_sdk::write::Absent;
-use connector_sdk::{Result, Scalar, TableDefinition, eval};
+use connector_sdk::{FieldExt, Result, Scalar, TableDefinition, eval};
 
 use crate::data::{after, both, same_rows, values};
 use crate::lab::{Lab, Place};
-use crate::outcome::{Checked, During, refused, skip};
+use crate::outcome::{Checked, During, REFUSALS, broke, equal, refused, skip};
 use crate::{Check, Claim};
 
 suite! { "types":
     all_columns [] "A row of many types comes back as it was written",
     own_columns [] "Each column's edges come back as they were written. An extreme value does too, or is refused",
     left_out [Append] "A column that a write leaves out gets the default that the table states",
+    computed [Append] "A computed column that a write leaves out gets a value, and in a key a new one for each row",
+    trimmed [Read] "No value of a column that is marked as trimmed ends in a space",
     not_null [Append] "NULL in a column that is not nullable is refused",
 }
 
@@ -76,13 +78,13 @@ async fn round_trip(place: &Place, column: usize, field: &Field) -> Checked {
         same_rows(case, rows, &replaced(&stored, column, values)?)
     };
     holds(&format!("the edges of {data_type} in {}", field.name()), &rows).await?;
-    for (number, extreme) in values::extremes(data_type).into_iter().enumerate() {
+    for extreme in values::extremes(data_type) {
         let shown: String = extreme.to_string().escape_debug().take(40).collect();
         let case = format!("{shown} in {}", field.name());
-        let row = with_values(place, 100 + number, column, extreme.array().clone())?;
+        let row = with_values(place, rows.num_rows(), column, extreme.array().clone())?;
         match place.add(&row).await? {
             Ok(()) => rows = both(&rows, &row)?,
-            refusal => refused(&case, &[Invalid, Unsupported], refusal)?,
+            refusal => refused(&case, &REFUSALS, refusal)?,
         }
         holds(&case, &rows).await?;
     }
@@ -95,8 +97,8 @@ fn with_values(
     first: usize,
     column: usize,
     values: ArrayRef,
-) -> Result<RecordBatch> {
-    replaced(&place.sampler.rows(first..first + values.len())?, column, values)
+) -> Checked<RecordBatch> {
+    Ok(replaced(&place.sampler.rows(first..first + values.len())?, column, values)?)
 }
 
 fn replaced(rows: &RecordBatch, column: usize, values: ArrayRef) -> Result<RecordBatch> {
@@ -123,7 +125,7 @@ async fn own_columns(lab: &Lab) -> Checked {
     }
     let place = lab.table().await?;
     for (column, field) in place.schema.fields().iter().enumerate() {
-        if !place.sampler.is_key(column) && !lab.claims.values.contains_key(field.name()) {
+        if place.sampler.is_free(column) {
             both_ways(lab, &lab.plain(), async |place| round_trip(place, column, field).await)
                 .await?;
         }
@@ -149,6 +151,50 @@ async fn left_out(lab: &Lab) -> Checked {
     given.reverse();
     place.append(&rows.project(&given)?).run().await?;
     place.holds("after a write of the other columns, in another order", &expected).await
+}
+
+async fn computed(lab: &Lab) -> Checked {
+    let place = lab.table().await?;
+    let (table, rows) = (place.load().await?, place.sampler.rows(0..20)?);
+    let is_given =
+        |column: &usize| table.assignment(place.schema.field(*column)).absent != Absent::Computed;
+    let given: Vec<_> = (0..rows.num_columns()).filter(is_given).collect();
+    if given.len() == rows.num_columns() || given.is_empty() {
+        return skip("no column is computed");
+    }
+    for half in [rows.slice(0, 10), rows.slice(10, 10)] {
+        place.restarted().append(&half.project(&given)?).run().await?;
+    }
+    let stored = place.rows().await?;
+    same_rows("the other columns", &rows.project(&given)?, &stored.project(&given)?)?;
+    if place.primary_key.is_empty() {
+        Ok(())
+    } else {
+        equal("the number of distinct keys", 20, place.distinct_keys(&stored)?)
+    }
+}
+
+async fn trimmed(lab: &Lab) -> Checked {
+    let place = lab.table().await?.self_filled();
+    let columns =
+        (0..place.schema.fields().len()).filter(|at| place.schema.field(*at).is_trimmed());
+    let columns: Vec<_> = columns.collect();
+    if columns.is_empty() {
+        return skip("no column is marked as trimmed");
+    }
+    let count = place.filled(None).await?.num_rows();
+    for (number, column) in (count..).zip(&columns).filter(|_| lab.needs_rows().is_ok()) {
+        // The table may trim it or refuse it.
+        let _ = place.add(&place.row_with(number, *column, &"z ".into())?).await?;
+    }
+    let stored = place.rows().await?;
+    for column in columns {
+        let values = values::scalars(stored.column(column));
+        if let Some(padded) = values.iter().find(|it| it.value().to_string().ends_with(' ')) {
+            return Err(broke(place.schema.field(column).name(), "no trailing space", padded));
+        }
+    }
+    Ok(())
 }
 
 async fn not_null(lab: &Lab) -> Checked {

@@ -24,7 +24,7 @@ suite! { "writes":
     late_attempts [Retries] "An attempt that runs after the commit changes nothing",
     no_secrets [] "Specs, messages and receipts hold no secret",
     another_process [OtherProcesses] "Workers in other processes run a write's tasks as this one does",
-    joint_commit [Ddl, Append, JointWrites] "Writes to several tables become visible together, or abort together",
+    joint_commit [Append, JointWrites] "Writes to several tables become visible together, or abort together",
 }
 
 async fn invisible_before_commit(lab: &Lab) -> Checked {
@@ -217,38 +217,37 @@ async fn another_process(lab: &Lab) -> Checked {
 }
 
 async fn joint_commit(lab: &Lab) -> Checked {
-    let both = [Scenario::of(lab, Claim::Append).await?, Scenario::of(lab, Claim::Append).await?];
+    let mut all = vec![Scenario::of(lab, Claim::Append).await?];
+    if lab.shares_a_catalog() {
+        all.push(Scenario::of(lab, Claim::Append).await?);
+    }
     let holds = async |case: &str, is_after: bool| {
-        for Scenario { place, before, after, .. } in &both {
+        for Scenario { place, before, after, .. } in &all {
             place.holds(case, if is_after { after } else { before }).await?;
         }
         Checked::Ok(())
     };
-    let host = LocalHost::default();
-    for ending in ["an abort", "a failure of the second write", "the commit"] {
-        let transaction = lab.catalog().await?.begin(&Context::default()).await?;
-        let offer =
-            transaction.joint_writes().ok_or_else(|| broke("", "joint writes", "no offer"))?;
-        let plan = async |Scenario { place, job, .. }: &Scenario, trouble| {
-            job.clone()
-                .with(trouble)
-                .through(&transaction.table(&place.name).await?)
-                .plan(true)
-                .await
-        };
-        let joint = JointWrite::new(offer)?;
-        let (write, rows) = plan(&both[0], Trouble::None).await?;
-        let (joint, _) = joint.add(&host, write, rows).await?;
-        holds("after the first write's tasks", false).await?;
-        let is_failing = ending.contains("failure");
-        let trouble = if is_failing { Trouble::InputFails } else { Trouble::None };
-        let (write, rows) = plan(&both[1], trouble).await?;
-        match (joint.add(&host, write, rows).await, ending) {
-            (Err(_), _) if is_failing => {}
-            (added, "the commit") => _ = added?.0.commit(&host).await?,
-            (added, _) => added?.0.abort().await?,
+    let (host, no_offer) = (LocalHost::default(), || broke("", "joint writes", "no offer"));
+    // Gives the writes with their tasks done, or the error of the last, which has `trouble`.
+    let stage = async |trouble: Trouble| {
+        let catalog = all[0].place.catalog.as_ref().ok_or_else(no_offer)?;
+        let transaction = catalog.begin(&Context::default()).await?;
+        let mut joint = Ok(JointWrite::new(transaction.joint_writes().ok_or_else(no_offer)?)?);
+        for (number, Scenario { place, job, .. }) in all.iter().enumerate() {
+            let trouble = if number + 1 == all.len() { trouble.clone() } else { Trouble::None };
+            let job = job.clone().with(trouble).through(&transaction.table(&place.name).await?);
+            let (write, rows) = job.plan(true).await?;
+            joint = joint?.add(&host, write, rows).await.map(|(joint, _)| joint);
+            holds(&format!("after the tasks of write {}", number + 1), false).await?;
         }
-        holds(&format!("after {ending}"), ending == "the commit").await?;
+        Checked::Ok(joint)
+    };
+    stage(Trouble::None).await??.abort().await?;
+    holds("after an abort", false).await?;
+    if stage(Trouble::InputFails).await?.is_ok() {
+        return Err(broke("a failed input", "an error", "success"));
     }
-    Ok(())
+    holds("after the last write has failed", false).await?;
+    stage(Trouble::None).await??.commit(&host).await?;
+    holds("after the commit", true).await
 }

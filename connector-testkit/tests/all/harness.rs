@@ -1,6 +1,8 @@
 //! What the kit makes of a fixture that is at fault.
 
-use connector_sdk::arrow::array::RecordBatch;
+use std::sync::Arc;
+
+use connector_sdk::arrow::array::{ArrayRef, Float64Array, RecordBatch};
 use connector_sdk::{Error, Opened, Result, async_trait, table_from_fn};
 use connector_testkit::{Claim, Claims, Fixture, Outcome, Subject, checks};
 
@@ -83,6 +85,18 @@ fn a_fixture_that_is_wrong_fails_and_says_how() {
     ] {
         assert_eq!(outcome(claims, Ok(()), check), expected);
     }
+    let [wider, finer] = ["more", "n"].map(|name| {
+        let mut rows = three_rows();
+        if name == "n" {
+            rows.remove_column(2);
+        }
+        let names = rows.schema_ref().fields().iter().map(|field| field.name().as_str());
+        let added = Arc::new(Float64Array::from(vec![None, Some(2.25), Some(3.0)])) as ArrayRef;
+        RecordBatch::try_from_iter(names.zip(rows.columns().to_vec()).chain([(name, added)]))
+            .unwrap()
+    });
+    assert!(outcome(known(wider), Ok(()), scan).contains("no column is named more"));
+    assert!(outcome(known(finer), Ok(()), scan).starts_with("the known rows: column n as Int32 /"));
     let unhappy = Err(Error::internal("a lock is left"));
     assert_eq!(
         outcome(right(), unhappy, scan),

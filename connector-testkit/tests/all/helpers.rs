@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connector_sdk::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
-use connector_sdk::arrow::datatypes::{DataType, Field, Schema};
+use connector_sdk::arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use connector_sdk::expr::{Aggregation, Comparison, Expr, Function, Measure, Unbound, col, lit};
 use connector_sdk::scan::*;
 use connector_sdk::sql::{Select, Syntax};
@@ -63,6 +63,9 @@ proptest! {
         let ranges = KeyRanges::of_integers("k", std::slice::from_ref(&filter));
         prop_assert_eq!(ranges.is_exact(), filter.columns().iter().all(|it| it.name() == "k"));
         prop_assert!(ranges.spans().windows(2).all(|pair| pair[0].end < pair[1].start));
+        let closed = ranges.clone().without_holes();
+        prop_assert!(ranges.spans().iter().all(|span| closed.within(span.clone()) == [span.clone()]));
+        prop_assert!(!closed.is_exact() || closed == ranges);
         for ((key, _), passes) in pairs.iter().zip(eval::evaluate(&filter, &table)?.as_boolean()) {
             let is_within = key.map_or(ranges.has_null(), |key| ranges.overlaps(key, key));
             let is_listed = key.map(|key| ranges.inclusive().iter().any(|it| it.contains(&key)));
@@ -79,6 +82,8 @@ async fn a_long_chain_of_ors_fits_an_ordinary_stack() {
     let rows = RecordBatch::try_from_iter([("k", keys)]).unwrap();
     let bound = chain.bind(&rows.schema()).unwrap();
     assert_eq!(KeyRanges::of_integers("k", &[bound]).spans().len(), 1000);
+    let others = (!chain.clone()).bind(&rows.schema()).unwrap();
+    assert_eq!(KeyRanges::of_integers("k", &[others]).without_holes().spans().len(), 1);
     let table = table_from_fn(rows.schema(), move || [Ok(rows.clone())]);
     assert_eq!(text(&table.scan().filter(chain).collect().await.unwrap()), "0; 2; 4; 6; 8");
 }
@@ -138,15 +143,20 @@ fn a_select_keeps_text_as_text_and_declines_what_its_syntax_does_not_vouch_for()
 
 #[test]
 fn rows_become_their_columns_types_or_an_error_that_names_the_column() {
-    let fields =
-        [("day", DataType::Date32), ("price", DataType::Decimal128(4, 2)), ("n", DataType::Int8)];
+    let fields = [
+        ("day", DataType::Date32),
+        ("price", DataType::Decimal128(4, 2)),
+        ("n", DataType::Int8),
+        ("size", DataType::Float32),
+    ];
     let schema =
         Arc::new(Schema::new(fields.map(|(name, it)| Field::new(name, it, true)).to_vec()));
     let convert = |row| rows::to_batch(&schema, &[row]).map(|batch| text(&batch));
     let row = serde_json::json!({ "n": 5, "price": "1.239", "day": "2024-02-29", "more": [] });
-    assert_eq!(convert(row).unwrap(), "2024-02-29 1.24 5");
-    assert_eq!(convert(serde_json::json!({ "price": 0.1 })).unwrap(), "NULL 0.10 NULL");
-    for (column, value) in [("day", "\"2023-02-29\""), ("price", "100"), ("n", "300"), ("n", "1.5")]
+    assert_eq!(convert(row).unwrap(), "2024-02-29 1.24 5 NULL");
+    assert_eq!(convert(serde_json::json!({ "price": 0.1 })).unwrap(), "NULL 0.10 NULL NULL");
+    for (column, value) in
+        [("day", "\"2023-02-29\""), ("price", "100"), ("n", "300"), ("n", "1.5"), ("size", "1e300")]
     {
         let error = convert(serde_json::from_str(&format!("{{\"{column}\": {value}}}")).unwrap());
         let error = error.unwrap_err();
@@ -190,4 +200,25 @@ async fn a_retry_waits_as_asked_and_gives_up_when_that_would_pass_its_budget() {
     assert_eq!(run(busy(4)).await, (3, 8, "busy (tried for 8.0s, told to wait 4s)".into()));
     assert_eq!(run(busy(u64::MAX).context("api")).await.0, 1);
     assert!(matches!(run(busy(0)).await, (20..60, 10, _)));
+}
+
+#[tokio::test]
+async fn a_column_of_nanoseconds_keeps_them_and_is_compared_by_them() {
+    let nanoseconds = DataType::Timestamp(TimeUnit::Nanosecond, None);
+    let fields = vec![Field::new("n", DataType::Int8, false), Field::new("at", nanoseconds, false)];
+    let at = |fraction| format!("2024-01-01 00:00:00.{fraction}");
+    let row = move |(n, fraction)| Ok(serde_json::json!({ "n": n, "at": at(fraction) }));
+    let table = table_from_rows(Schema::new(fields).into(), move || {
+        [(1, 123456789), (2, 123456999)].map(row)
+    });
+    for (filter, expected) in [
+        (col("at").eq(lit(at(123456789))), "1"),
+        (col("at").gt(lit(at(123456789))), "2"),
+        (col("at").lt(lit("9999-12-31")), "1; 2"),
+    ] {
+        assert_eq!(
+            text(&table.scan().filter(filter).select(["n"]).collect().await.unwrap()),
+            expected
+        );
+    }
 }

@@ -34,6 +34,8 @@ bugs! {
     TimesKeepMilliseconds "types::timestamp" "00:00:00.000001",
     DecimalsPassThroughDoubles "types::decimal_38_10" "9999999999999999999999999999.9999999999",
     NanBecomesNull "types::float64" "NaN",
+    TrimmedColumnKeepsSpaces "types::trimmed" "'z '",
+    IdsStartAgainInEachWrite "types::computed" "Duplicate",
 
     PartitionsOverlap "partitions::complete_and_disjoint" "not expected",
     LastPartitionLost "partitions::complete_and_disjoint" "missing",
@@ -46,6 +48,8 @@ bugs! {
     TokenInPartition "partitions::no_secrets" "expected: no secret",
     ErrorEndsTheStream "partitions::failed_read" "ended with no error",
     EachPartitionReadsTheLatest "partitions::snapshot" "writes between its reads",
+    /// Its snapshot is only a number of rows.
+    SnapshotHidesOnlyNewRows "partitions::snapshot_of_changed_rows" "Upsert",
     EachTableHasItsOwnSnapshot "partitions::snapshot_across_tables" "not expected",
     ReaderPanicsOnNoRows "partitions::complete_and_disjoint" "a panic",
     /// A worker starts with an empty cache.
@@ -68,7 +72,7 @@ bugs! {
     /// It skips data by least and greatest values, which say nothing of NULL.
     InexactFilterLosesNulls "pushdown::filters" "(inexact)",
     VerdictsChange "pushdown::filters" "a second builder",
-    TextKeyRangeHasItsStart "pushdown::key_filters" "Utf8View",
+    TextKeyRangeHasItsStart "pushdown::key_filters" "Utf8",
     ArithmeticWraps "pushdown::overflow" "gave no error",
     NoColumnsLoseRowCount "pushdown::columns" "SELECT no columns",
     ColumnsNotLeftOut "pushdown::columns" "expected: just",
@@ -101,6 +105,9 @@ bugs! {
     ReplaceKeepsOtherColumns "modes::replace_some_columns" "after a write without",
     EmptyOverwriteDoesNothing "modes::overwrite" "with no rows",
     OverwriteDeletesWhereNull "modes::overwrite_where" "NULL",
+    OverwriteDeletesItsBoundToo "modes::overwrite_where" " < ",
+    TextKeysIgnoreCase "modes::keys" "by the key (a_utf8)",
+    OnlyLastKeyColumnCounts "modes::keys" ", id)",
 
     TasksPublishTheirRows "writes::invisible_before_commit" "after the tasks of stage 0",
     TaskSwallowsInputError "writes::errors_surface" "got: success",
@@ -117,7 +124,7 @@ bugs! {
     AttemptsShareAFile "writes::rival_attempts" "Append",
     LateAttemptIsPublished "writes::late_attempts" "after the late attempts",
     TokenInSpec "writes::no_secrets" "expected: no secret",
-    JointWritesCommitOneByOne "writes::joint_commit" "after the first write's tasks",
+    JointWritesCommitOneByOne "writes::joint_commit" "after the tasks of write 1",
 
     /// A commit reads the list of files, and writes it back with its own.
     CommitsOverwriteEachOther "rivals::many_writers" "missing",

@@ -1,13 +1,14 @@
 //! The wrapper's fixture, catalog and tables, with the bugs that those can have.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use connector_sdk::arrow::datatypes::SchemaRef;
+use connector_sdk::arrow::datatypes::{Field, Schema, SchemaRef};
 use connector_sdk::scan::Reads;
-use connector_sdk::write::{BatchWrites, Committer, Outcome, StreamingWrite};
+use connector_sdk::write::{Absent, Assignment, BatchWrites, Committer, Outcome, StreamingWrite};
 use connector_sdk::{
-    Catalog, Context, Envelope, Error, ErrorKind, Opened, Result, Table, TableDefinition,
+    Catalog, Context, Envelope, Error, ErrorKind, FieldExt, Opened, Result, Table, TableDefinition,
     TableName, Transaction, async_trait,
 };
 use connector_testkit::Claim::*;
@@ -31,6 +32,8 @@ pub struct System {
     pub reading: Mutex<usize>,
     pub open_cursors: AtomicUsize,
     created: Mutex<Vec<TableName>>,
+    /// What was asked for, of the tables that were made otherwise.
+    defined: Mutex<HashMap<TableName, TableDefinition>>,
 }
 
 #[derive(Clone)]
@@ -38,17 +41,22 @@ pub struct Broken {
     pub bug: Bug,
     pub system: Arc<System>,
     pub connection: u64,
+    /// Whether its text columns are marked as trimmed.
+    pub is_trimmed: bool,
 }
 
 impl Broken {
-    pub fn new(bug: Bug) -> Self {
-        Self { bug, system: Arc::default(), connection: 0 }
+    pub fn new(bug: Bug, is_trimmed: bool) -> Self {
+        Self { bug, system: Arc::default(), connection: 0, is_trimmed }
     }
 
-    /// Some bugs are in answers that are complete, which takes one partition.
+    /// Some bugs take complete answers, or rows in one order, and so one partition.
     pub fn has_one_partition(&self) -> bool {
         use Bug::*;
-        matches!(self.bug, LimitZeroMeansAll | DistinctIgnored | NoRowForEmptyInput)
+        matches!(
+            self.bug,
+            LimitZeroMeansAll | DistinctIgnored | NoRowForEmptyInput | SnapshotHidesOnlyNewRows
+        )
     }
 
     fn inner(&self) -> Arc<MemoryCatalog> {
@@ -122,12 +130,30 @@ impl connector_sdk::Ddl for Broken {
 
     async fn create_table(&self, name: &TableName, definition: &TableDefinition) -> Result<()> {
         let mut definition = definition.clone();
+        for field in definition.columns.iter_mut().filter(|field| field.data_type().is_string()) {
+            if self.is_trimmed {
+                *field = field.as_ref().clone().trimmed().into();
+            }
+        }
         match self.bug {
             Bug::CreateReplacesTheTable => drop(self.inner().drop_table(name).await),
             Bug::PropertiesIgnored => definition.properties.clear(),
             Bug::NotNullForgotten => {
                 for field in &mut definition.columns {
                     Arc::make_mut(field).set_nullable(true);
+                }
+            }
+            Bug::TextKeysIgnoreCase | Bug::OnlyLastKeyColumnCounts => {
+                self.system.defined.lock().insert(name.clone(), definition.clone());
+                if self.bug == Bug::OnlyLastKeyColumnCounts {
+                    definition.primary_key.drain(..definition.primary_key.len() - 1);
+                }
+                for field in
+                    definition.columns.iter_mut().filter(|field| field.data_type().is_string())
+                {
+                    if self.bug == Bug::TextKeysIgnoreCase {
+                        *field = field.as_ref().clone().with_collation(NO_CASE.name()).into();
+                    }
                 }
             }
             Bug::NamesPastedIntoCommands if name.table.contains('"') => {
@@ -216,13 +242,30 @@ pub struct BrokenTable {
     pub inner: Arc<dyn Table>,
 }
 
+impl BrokenTable {
+    pub fn has_serial_ids(&self) -> bool {
+        matches!(self.broken.bug, Bug::Control | Bug::IdsStartAgainInEachWrite)
+    }
+
+    fn defined(&self) -> Option<TableDefinition> {
+        self.broken.system.defined.lock().get(&self.name).cloned()
+    }
+}
+
 impl Table for BrokenTable {
     fn schema(&self) -> SchemaRef {
-        self.inner.schema()
+        self.defined().map_or(self.inner.schema(), |asked| Schema::new(asked.columns).into())
     }
 
     fn primary_key(&self) -> Vec<String> {
-        self.inner.primary_key()
+        self.defined().map_or(self.inner.primary_key(), |asked| asked.primary_key)
+    }
+
+    fn assignment(&self, column: &Field) -> Assignment {
+        match column.name() == "id" && self.has_serial_ids() {
+            true => Assignment { absent: Absent::Computed, ..Assignment::standard(column) },
+            false => Assignment::standard(column),
+        }
     }
 
     fn reads(&self) -> Option<&dyn Reads> {

@@ -24,7 +24,13 @@ fn subject(bug: Bug, check: &str) -> Subject {
         "partitions::another_process" => {
             Subject::new(&format!("{bug:?}"), move || async move { Ok(numbers::Numbers(bug)) })
         }
-        _ => Subject::new("wrapped", move || async move { Ok(catalog::Broken::new(bug)) }),
+        _ => {
+            let is_trimmed = check == "types::trimmed";
+            Subject::new(
+                "wrapped",
+                move || async move { Ok(catalog::Broken::new(bug, is_trimmed)) },
+            )
+        }
     }
 }
 

@@ -10,7 +10,9 @@ use connector_sdk::arrow::compute::is_null;
 use connector_sdk::arrow::compute::kernels::zip::zip;
 use connector_sdk::arrow::datatypes::Field;
 use connector_sdk::scan::{Batch, Metrics, Reader};
-use connector_sdk::{BatchStream, Envelope, Error, Payload, Result, Scalar, async_trait, eval};
+use connector_sdk::{
+    BatchStream, Envelope, Error, Payload, Result, Scalar, TableExt, async_trait, eval,
+};
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -86,6 +88,12 @@ impl Reader for BrokenReader {
             PartitionsKeptInTheTable => {
                 let partition = system.last_scan.lock()[number].clone();
                 self.open(&partition, metrics).await?
+            }
+            SnapshotHidesOnlyNewRows => {
+                let then = table.inner.scan().collect().await?.num_rows();
+                let now = table.broken.latest(&table.name).await?.scan().collect().await?;
+                stream::iter((number == 0).then(|| Ok(now.slice(0, then.min(now.num_rows())))))
+                    .boxed()
             }
             EachPartitionReadsTheLatest => {
                 let latest =

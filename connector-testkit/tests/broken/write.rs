@@ -6,7 +6,7 @@ use std::sync::Arc;
 use connector_sdk::arrow::array::*;
 use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef, TimeUnit};
-use connector_sdk::expr::{Expr, col};
+use connector_sdk::expr::{Comparison, Expr, col};
 use connector_sdk::write::{self, *};
 use connector_sdk::{Envelope, Error, Payload, Result, Table, TableExt, Value, async_trait, eval};
 use connector_testkit::Fault;
@@ -159,11 +159,20 @@ impl BrokenWrite {
         let Action::Rows(request, epoch) = &self.action else {
             return self.change(&table, rows).await;
         };
-        let columns = rows.columns().iter().map(|values| stored(self.bug, values));
+        let columns =
+            rows.columns().iter().map(|values| stored(self.bug, broken.is_trimmed, values));
         let mut rows = RecordBatch::try_new(rows.schema(), columns.collect::<Result<_>>()?)?;
         if self.bug != UpsertResetsOtherColumns {
             let given = request.given.iter().map(|name| rows.schema_ref().index_of(name).unwrap());
             rows = rows.project(&given.collect::<Vec<_>>())?;
+        }
+        if rows.column_by_name("id").is_none() && self.table.has_serial_ids() {
+            let stored = broken.latest(name).await?.scan().collect().await?.num_rows();
+            let first = if self.bug == IdsStartAgainInEachWrite { 0 } else { stored as i64 };
+            let ids = Arc::new(Int64Array::from_iter_values(first..first + rows.num_rows() as i64));
+            let names = rows.schema_ref().fields().iter().map(|field| field.name().as_str());
+            let columns = names.zip(rows.columns().to_vec()).chain([("id", ids as _)]);
+            rows = RecordBatch::try_from_iter(columns)?;
         }
         let mode = match (self.bug, request.mode.clone()) {
             (AppendReplacesDuplicates | KeysCheckedBeforeTheCommit, Mode::Append) => Mode::Replace,
@@ -173,6 +182,10 @@ impl BrokenWrite {
                 let unknown = Expr::IsNull(filter.clone().into());
                 Mode::Overwrite(Some(Expr::Or(filter.into(), unknown.into())))
             }
+            (
+                OverwriteDeletesItsBoundToo,
+                Mode::Overwrite(Some(Expr::Compare(Comparison::Lt, a, b))),
+            ) => Mode::Overwrite(Some(Expr::Compare(Comparison::LtEq, a, b))),
             (OverwriteDeletesOnlyWhatItSaw, Mode::Overwrite(_)) => {
                 let seen = inner.scan().select(["id"]).collect().await?;
                 let ids = (0..seen.num_rows())
@@ -230,7 +243,7 @@ impl BrokenWrite {
 }
 
 /// The values as the system keeps them.
-fn stored(bug: Bug, values: &ArrayRef) -> Result<ArrayRef> {
+fn stored(bug: Bug, is_trimmed: bool, values: &ArrayRef) -> Result<ArrayRef> {
     let data_type = values.data_type();
     let texts = |change: fn(&str) -> Option<&str>| -> ArrayRef {
         let text =
@@ -239,6 +252,7 @@ fn stored(bug: Bug, values: &ArrayRef) -> Result<ArrayRef> {
     };
     let changed = match (bug, data_type) {
         (EmptyTextBecomesNull, DataType::Utf8) => texts(|text| (!text.is_empty()).then_some(text)),
+        (Control, DataType::Utf8) if is_trimmed => texts(|text| Some(text.trim_end_matches(' '))),
         (TrailingSpacesTrimmed, DataType::Utf8View) => {
             texts(|text| Some(text.trim_end_matches(' ')))
         }

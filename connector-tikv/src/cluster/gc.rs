@@ -36,7 +36,7 @@ pub(crate) struct Hold {
 
 impl Lease {
     pub fn new(pd: Arc<Pd>) -> Arc<Self> {
-        let service_id = format!("connector-tikv-{:016x}", fastrand::u64(..));
+        let service_id = format!("connector-tikv-{}", uuid::Uuid::new_v4().simple());
         let lease =
             Arc::new(Self { pd, service_id, holds: Mutex::default(), granted: Default::default() });
         tokio::spawn(renew(Arc::downgrade(&lease)));

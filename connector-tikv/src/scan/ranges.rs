@@ -50,6 +50,14 @@ fn everything() -> Spans {
     vec![Edge::First..Edge::Last]
 }
 
+fn column_ranges(
+    column: &ColumnInfo,
+    filters: &[Expr],
+    encode: impl Fn(&Scalar) -> Option<Vec<u8>>,
+) -> KeyRanges<Vec<u8>> {
+    KeyRanges::of(column.name.as_str(), filters, encode).without_holes()
+}
+
 fn int_spans(column: &ColumnInfo, filters: &[Expr]) -> Spans {
     let unsigned = column.field_type.is_unsigned();
     let encode = |constant: &Scalar| match constant.value() {
@@ -58,7 +66,7 @@ fn int_spans(column: &ColumnInfo, filters: &[Expr]) -> Spans {
         }
         _ => None,
     };
-    let ranges = KeyRanges::of(column.name.as_str(), filters, encode);
+    let ranges = column_ranges(column, filters, encode);
     if !unsigned {
         return ranges.spans().to_vec();
     }
@@ -96,7 +104,7 @@ fn common_spans(table: &Definition, filters: &[Expr]) -> Spans {
             let mut value = Vec::new();
             key.append(constant.array(), 0, &mut value).ok().map(|()| value)
         };
-        let next = KeyRanges::of(column.name.as_str(), filters, encode);
+        let next = column_ranges(column, filters, encode);
         let next = next.spans();
         if fixed.len() > 1 && fixed.len() * next.len() > MOST_RANGES {
             break;

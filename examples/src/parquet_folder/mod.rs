@@ -6,10 +6,14 @@
 //! _commits/<number>.json  the files that were added and removed so far, and streams' markers
 //! ```
 //!
-//! Files that an overwrite removes stay on disk, for the snapshots that still read them. So give no
-//! new file the name of a removed one. Other programs do not know of commits, and see only `*.parquet`.
+//! - Files that an overwrite removes stay on disk, for the snapshots that still read them. So give no
+//!   new file the name of a removed one. Other programs know of no commits, and see only `*.parquet`.
+//! - The first file gives the columns, all nullable. Each other file must have them too.
+//! - If another program changes a file, snapshots that have it fail with `Conflict`.
+//! - Folders within the folder, and so Hive's partitions, are refused. So are Delta and Hudi tables.
 
 mod commits;
+mod files;
 mod scan;
 mod write;
 
@@ -22,10 +26,10 @@ use connector_sdk::scan::Reads;
 use connector_sdk::write::{BatchWrites, StreamingWrite};
 use connector_sdk::{Connector, Error, Opened, Result, Table, Workers, async_trait};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use serde::Deserialize;
 
 use commits::Commit;
+use files::{DataFile, Folder};
 
 /// The connector.
 pub struct ParquetFolder;
@@ -56,26 +60,13 @@ impl Connector for ParquetFolder {
 
     async fn open(&self, Options { folder }: Options) -> Result<Opened> {
         let place = folder.display().to_string();
-        let table = tokio::task::spawn_blocking(|| Snapshot::take(Folder(folder.into()))).await?;
+        let table = tokio::task::spawn_blocking(|| Snapshot::take(Folder::new(folder))).await?;
         Ok(Opened::Table(Arc::new(table.map_err(|error| error.context(place))?)))
     }
 
     async fn workers(&self, Options { folder }: Options) -> Result<Workers> {
-        let folder = Folder(folder.into());
+        let folder = Folder::new(folder);
         Ok(Workers::default().with_reader(folder.clone()).with_writer(folder))
-    }
-}
-
-/// The reader and the writer. Tasks name files relative to it.
-#[derive(Clone)]
-struct Folder(Arc<Path>);
-
-impl Folder {
-    fn footer(&self, file: &str) -> Result<ArrowReaderMetadata> {
-        let opened =
-            File::open(self.0.join(file)).map_err(|error| Error::from(error).context(file))?;
-        ArrowReaderMetadata::load(&opened, Default::default())
-            .map_err(|error| Error::invalid(error).context(file))
     }
 }
 
@@ -85,43 +76,32 @@ struct Snapshot {
     folder: Folder,
     schema: SchemaRef,
     /// The user's own files, removed ones included.
-    own_files: Arc<[String]>,
+    own_files: Arc<[DataFile]>,
     commit: Arc<Commit>,
 }
 
 impl Snapshot {
     fn take(folder: Folder) -> Result<Self> {
-        let mut own_files = Vec::new();
-        for entry in std::fs::read_dir(&folder.0)? {
-            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-            let name = name.to_string_lossy();
-            // Spark and macOS keep notes of their own under such names.
-            if name.starts_with(['_', '.']) {
-                continue;
-            }
-            if path.is_dir() {
-                return Err(Error::unsupported(format!(
-                    "{name} is a folder, and only files are read"
-                )));
-            }
-            own_files.extend(name.to_lowercase().ends_with(".parquet").then(|| name.into_owned()));
-        }
-        own_files.sort();
+        let own_files = folder.own_files()?;
         let first = own_files.first().ok_or_else(|| Error::not_found("it has no .parquet file"))?;
-        let schema = Arc::new(Schema::new(folder.footer(first)?.schema().fields().clone()));
-        let commit = Arc::new(Commit::latest(&folder.0)?);
+        let fields = folder.open(first)?.1.schema().fields().clone();
+        let fields = fields.iter().map(|field| field.as_ref().clone().with_nullable(true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let commit = Arc::new(Commit::latest(&folder.path)?);
         Ok(Self { folder, schema, own_files: own_files.into(), commit })
     }
 
-    fn files(&self) -> impl Iterator<Item = &String> {
-        let own = self.own_files.iter().filter(|file| !self.commit.removed.contains(*file));
-        own.chain(&self.commit.added)
+    fn files(&self) -> impl Iterator<Item = DataFile> {
+        let own = self.own_files.iter().filter(|file| !self.commit.removed.contains(&file.name));
+        let added =
+            self.commit.added.iter().map(|name| DataFile { name: name.clone(), stamp: None });
+        own.cloned().chain(added)
     }
 }
 
 impl Table for Snapshot {
     fn name(&self) -> String {
-        self.folder.0.display().to_string()
+        self.folder.path.display().to_string()
     }
 
     fn schema(&self) -> SchemaRef {

@@ -1,20 +1,18 @@
 //! A partition for each row group. Filters rule row groups out by their statistics.
 
-use std::sync::Arc;
-
 use connector_sdk::arrow::array::{Array, ArrayRef, RecordBatch};
 use connector_sdk::arrow::datatypes::{FieldRef, SchemaRef};
-use connector_sdk::eval::RowKeys;
+use connector_sdk::eval::{self, RowKeys};
 use connector_sdk::expr::Expr;
 use connector_sdk::scan::*;
-use connector_sdk::{BatchStream, Error, FieldExt, Payload, Result, async_trait};
-use futures::{StreamExt, TryStreamExt};
+use connector_sdk::{BatchStream, Error, FieldExt, Payload, Result, async_trait, find_column};
+use futures::StreamExt;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, Snapshot};
+use super::{DataFile, Folder, Snapshot};
 
 const BATCH_ROWS: usize = 8192;
 
@@ -72,13 +70,11 @@ impl Builder {
     fn plan(&self) -> Result<RowGroups> {
         let (mut partitions, mut rows, mut all) = (Vec::new(), 0, 0);
         for file in self.table.files() {
-            let footer = self.table.folder.footer(file)?;
-            let columns =
-                self.find(self.columns.fields(), &footer).map_err(|it| it.context(file))?;
+            let (_, footer) = self.table.folder.open(&file)?;
             let mut passes = vec![true; footer.metadata().num_row_groups()];
             for field in self.filters.iter().flat_map(Expr::columns).filter(|it| has_statistics(it))
             {
-                self.rule_out(field, &footer, &mut passes).map_err(|it| it.context(file))?;
+                self.rule_out(field, &footer, &mut passes).map_err(|it| it.context(&file.name))?;
             }
             all += passes.len();
             for row_group in (0..passes.len()).filter(|number| passes[*number]) {
@@ -86,24 +82,11 @@ impl Builder {
                 partitions.push(RowGroup {
                     file: file.clone(),
                     row_group,
-                    columns: columns.clone(),
+                    columns: self.columns.clone(),
                 });
             }
         }
         Ok(RowGroups { batch: Batch::new(self.table.folder.clone(), partitions)?, rows, all })
-    }
-
-    /// Where the file has each of `fields`.
-    fn find(&self, fields: &[FieldRef], footer: &ArrowReaderMetadata) -> Result<Vec<usize>> {
-        let position = |wanted: &FieldRef| match footer.schema().fields().find(wanted.name()) {
-            Some((position, found)) if found.data_type() == wanted.data_type() => Ok(position),
-            _ => Err(Error::invalid(format!(
-                "it has no column {} of {}",
-                wanted.name(),
-                wanted.data_type()
-            ))),
-        };
-        fields.iter().map(position).collect()
     }
 
     fn rule_out(
@@ -112,7 +95,10 @@ impl Builder {
         footer: &ArrowReaderMetadata,
         passes: &mut [bool],
     ) -> Result<()> {
-        self.find(std::slice::from_ref(field), footer)?;
+        let found = footer.schema().field(position(field, footer)?);
+        if found.data_type() != field.data_type() {
+            return Ok(());
+        }
         let order = RowKeys::new(vec![Expr::Column(field.clone()).asc()])?;
         let key = |values: &ArrayRef, row: usize| {
             let value = RecordBatch::try_from_iter([(field.name(), values.slice(row, 1))]).ok()?;
@@ -122,7 +108,7 @@ impl Builder {
             KeyRanges::of(field.name(), &self.filters, |constant| key(constant.array(), 0));
         let groups = footer.metadata().row_groups();
         let statistics =
-            StatisticsConverter::try_new(field.name(), footer.schema(), footer.parquet_schema());
+            StatisticsConverter::try_new(found.name(), footer.schema(), footer.parquet_schema());
         let statistics =
             statistics.map_err(Error::invalid)?.with_missing_null_counts_as_zero(false);
         let least = statistics.row_group_mins(groups).map_err(Error::invalid)?;
@@ -142,6 +128,18 @@ impl Builder {
             }
         }
         Ok(())
+    }
+}
+
+/// Where the file has the column, in a type whose values are all the column's.
+fn position(wanted: &FieldRef, footer: &ArrowReaderMetadata) -> Result<usize> {
+    let (at, found) = find_column(footer.schema(), wanted.name())?;
+    let (name, found, wanted) = (wanted.name(), found.data_type(), wanted.data_type());
+    match eval::is_lossless(found, wanted) {
+        true => Ok(at),
+        false => {
+            Err(Error::invalid(format!("column {name} is {found}, and in the first file {wanted}")))
+        }
     }
 }
 
@@ -169,9 +167,9 @@ impl Scan for RowGroups {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct RowGroup {
-    file: String,
+    file: DataFile,
     row_group: usize,
-    columns: Vec<usize>,
+    columns: SchemaRef,
 }
 
 impl Payload for RowGroup {
@@ -184,14 +182,27 @@ impl Reader for Folder {
 
     async fn read(&self, partition: RowGroup, metrics: Metrics) -> Result<BatchStream> {
         let RowGroup { file, row_group, columns } = partition;
-        let opened = tokio::fs::File::open(self.0.join(&file)).await;
-        let opened = opened.map_err(|error| Error::from(error).context(&file))?;
-        let failed = Arc::new(move |error| Error::invalid(error).context(&file));
-        let reader = ParquetRecordBatchStreamBuilder::new(opened).await.map_err(&*failed)?;
-        let wanted = ProjectionMask::roots(reader.parquet_schema(), columns);
+        let (folder, name) = (self.clone(), file.name.clone());
+        let (opened, footer) = tokio::task::spawn_blocking(move || folder.open(&file)).await??;
+        let positions = columns.fields().iter().map(|field| position(field, &footer));
+        let positions = positions.collect::<Result<Vec<_>>>().map_err(|it| it.context(&name))?;
+        let wanted = ProjectionMask::roots(footer.parquet_schema(), positions);
+        let opened = tokio::fs::File::from_std(opened);
+        let reader = ParquetRecordBatchStreamBuilder::new_with_metadata(opened, footer);
         let reader = reader.with_row_groups(vec![row_group]).with_projection(wanted);
-        let batches = reader.with_batch_size(BATCH_ROWS).build().map_err(&*failed)?;
-        let counted = batches.inspect_ok(move |batch| metrics.add("rows", batch.num_rows() as u64));
-        Ok(counted.map_err(move |error| failed(error)).boxed())
+        let batches = reader.with_batch_size(BATCH_ROWS).build().map_err(Error::invalid)?;
+        let convert = move |batch: RecordBatch| {
+            metrics.add("rows", batch.num_rows() as u64);
+            let values = columns.fields().iter().map(|field| {
+                eval::cast(
+                    batch.column(find_column(batch.schema_ref(), field.name())?.0),
+                    field.data_type(),
+                )
+            });
+            eval::batch_of(columns.clone(), values.collect::<Result<_>>()?, batch.num_rows())
+        };
+        Ok(batches
+            .map(move |batch| convert(batch.map_err(|it| Error::invalid(it).context(&name))?))
+            .boxed())
     }
 }

@@ -10,6 +10,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
+use uuid::Uuid;
 
 use super::commits::{self, COMMITS, Commit};
 use super::{Folder, Snapshot};
@@ -29,7 +30,7 @@ impl BatchWrites for Snapshot {
 impl StreamingWrite for Snapshot {
     async fn marker(&self, stream: &str) -> Result<Option<Marker>> {
         let folder = self.folder.clone();
-        Ok(spawn_blocking(move || Commit::latest(&folder.0)).await??.markers.remove(stream))
+        Ok(spawn_blocking(move || Commit::latest(&folder.path)).await??.markers.remove(stream))
     }
 
     async fn build(&self, epoch: Epoch, _request: WriteRequest) -> Result<Write> {
@@ -39,7 +40,7 @@ impl StreamingWrite for Snapshot {
 
 impl Snapshot {
     fn write(&self, overwrites: bool, epoch: Option<Epoch>) -> Write {
-        let staging = format!("_data/{}", unique_name());
+        let staging = format!("_data/{}", Uuid::new_v4());
         Write::new(FolderWrite {
             table: self.clone(),
             staging,
@@ -48,10 +49,6 @@ impl Snapshot {
             is_published: false,
         })
     }
-}
-
-fn unique_name() -> String {
-    format!("{:032x}", fastrand::u128(..))
 }
 
 struct FolderWrite {
@@ -76,7 +73,7 @@ impl BatchWrite for FolderWrite {
     }
 
     async fn begin(&mut self) -> Result<()> {
-        Ok(tokio::fs::create_dir_all(self.table.folder.0.join(&self.staging)).await?)
+        Ok(tokio::fs::create_dir_all(self.table.folder.path.join(&self.staging)).await?)
     }
 
     async fn plan(&mut self, _input: &StageInput) -> Result<Staging> {
@@ -109,7 +106,7 @@ impl FolderWrite {
             }
         }
         // Readers see the commit already, but until this is done a power cut may undo it.
-        match commits::sync(&self.table.folder.0, COMMITS) {
+        match commits::sync(&self.table.folder.path, COMMITS) {
             Ok(()) => Outcome::Committed(None),
             Err(error) => Outcome::Unknown(error, self),
         }
@@ -119,13 +116,13 @@ impl FolderWrite {
     fn publish(&self, files: &[String]) -> Result<bool> {
         let conflict = |what: &str| Err(Error::new(ErrorKind::Conflict, what));
         loop {
-            let mut next = Commit::latest(&self.table.folder.0)?;
+            let mut next = Commit::latest(&self.table.folder.path)?;
             if self.overwrites {
                 if next.number != self.table.commit.number {
                     return conflict("another write has committed since the folder was opened");
                 }
                 next.added.clear();
-                next.removed.extend(self.table.own_files.iter().cloned());
+                next.removed.extend(self.table.own_files.iter().map(|file| file.name.clone()));
             }
             if let Some(Epoch { stream, from, to, .. }) = &self.epoch {
                 match next.markers.insert(stream.clone(), to.clone()) {
@@ -138,7 +135,7 @@ impl FolderWrite {
             }
             next.number += 1;
             next.added.extend_from_slice(files);
-            if next.publish(&self.table.folder.0)? {
+            if next.publish(&self.table.folder.path)? {
                 return Ok(true);
             }
         }
@@ -146,7 +143,7 @@ impl FolderWrite {
 
     /// Removes this write's other files, such as those of attempts that lost.
     fn keep_only(&self, files: &[String]) -> Result<()> {
-        let folder = &self.table.folder.0;
+        let folder = &self.table.folder.path;
         if files.is_empty() {
             return match fs::remove_dir_all(folder.join(&self.staging)) {
                 Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
@@ -186,9 +183,9 @@ impl DataWriter for Folder {
     async fn write(&self, Staging(staging): Staging, task: Task) -> Result<NewFile> {
         let mut input = task.input.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
         let Some(first) = input.try_next().await? else { return Ok(NewFile(None)) };
-        let name = format!("{staging}/{}.parquet", unique_name());
+        let name = format!("{staging}/{}.parquet", Uuid::new_v4());
         let failed = |error| Error::internal(error).context(&name);
-        let mut file = tokio::fs::File::create_new(self.0.join(&name)).await?;
+        let mut file = tokio::fs::File::create_new(self.path.join(&name)).await?;
         let snappy = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let mut writer =
             AsyncArrowWriter::try_new(&mut file, first.schema(), Some(snappy)).map_err(failed)?;

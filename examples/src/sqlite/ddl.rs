@@ -5,6 +5,7 @@ use connector_sdk::sql::Syntax;
 use connector_sdk::{
     Ddl, Error, ErrorKind, FieldExt, Result, TableDefinition, TableName, async_trait, find_column,
 };
+use rusqlite::Connection;
 
 use super::scan::Meanings;
 use super::table::find_table;
@@ -20,12 +21,13 @@ impl Database {
     async fn change(
         &self,
         name: &TableName,
-        write: impl FnOnce(&TableName, Option<String>) -> Result<String> + Send + 'static,
+        write: impl FnOnce(&Connection, &TableName, Option<String>) -> Result<String> + Send + 'static,
     ) -> Result<()> {
         let (database, name) = (self.clone(), name.clone());
         let change = move || {
             let connection = database.begin_writing()?;
-            let statement = write(&name, find_table(&connection, &name)?.map(|(found, _)| found))?;
+            let statement =
+                write(&connection, &name, find_table(&connection, &name)?.map(|(found, _)| found))?;
             connection
                 .execute(&statement, [])
                 .and_then(|_| connection.execute_batch("COMMIT"))
@@ -47,7 +49,7 @@ impl Ddl for Database {
 
     async fn create_table(&self, name: &TableName, definition: &TableDefinition) -> Result<()> {
         let body = body(definition)?;
-        self.change(name, move |name, found| match found {
+        self.change(name, move |_, name, found| match found {
             Some(_) => {
                 Err(Error::new(ErrorKind::AlreadyExists, format!("table {name} already exists")))
             }
@@ -57,8 +59,20 @@ impl Ddl for Database {
     }
 
     async fn drop_table(&self, name: &TableName) -> Result<()> {
-        let statement = |name: &TableName, found: Option<String>| {
-            Ok(format!("DROP TABLE {}", quoted(&found.ok_or_else(|| name.not_found())?)))
+        let statement = |connection: &Connection, name: &TableName, found: Option<String>| {
+            let found = found.ok_or_else(|| name.not_found())?;
+            // SQLite would first delete its rows, and by their foreign keys those of other tables.
+            let sql = "SELECT min(t.name) FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
+                       WHERE t.type = 'table' AND t.name <> ?1 AND k.\"table\" = ?1 COLLATE NOCASE";
+            match connection
+                .query_row(sql, [&found], |row| row.get::<_, Option<String>>(0))
+                .map_err(failed)?
+            {
+                Some(child) => {
+                    Err(Error::invalid(format!("a foreign key of {child} refers to {name}")))
+                }
+                None => Ok(format!("DROP TABLE {}", quoted(&found))),
+            }
         };
         self.change(name, statement).await
     }

@@ -1,8 +1,12 @@
 //! An SQLite file as a catalog, with all five pushdowns, DDL, and atomic appends.
 //!
-//! Its one namespace is `main`. Columns are Int64, Float64, text or binary, by their affinity, and
-//! those of NUMERIC affinity read as text. A value of another kind than its column's is an error.
-//! Writing needs the WAL journal, under which a snapshot blocks no writer.
+//! - Its one namespace is `main`. Views and virtual tables are not listed.
+//! - Columns are Int64, Float64, text or binary, by their affinity. A value of another kind than its
+//!   column's is an error, and outside STRICT tables that check keeps SQLite from using an index.
+//! - Any other column, such as a DECIMAL or a DATE, may hold numbers and text alike. It reads as
+//!   text, and must be cast to be compared. Text that SQLite would store as another number is refused.
+//! - Writing needs the WAL journal. Without it, an open snapshot also blocks other programs' writes.
+//! - An index under an application's own collation may fail a query that SQLite would use it for.
 
 mod ddl;
 mod functions;

@@ -1,26 +1,27 @@
 //! A scan is one SELECT. The SDK writes it, and [`Meanings`] says what SQLite can be trusted with.
 
+use std::sync::Arc;
+
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::datatypes::{DataType, Field, SchemaRef};
 use connector_sdk::expr::SortKey;
 use connector_sdk::scan::*;
 use connector_sdk::sql::{Select, Statement, Syntax};
-use connector_sdk::{BatchStream, Error, FieldExt, Result, async_trait, eval};
+use connector_sdk::{BatchStream, Error, Result, async_trait, eval};
 use futures::{FutureExt, StreamExt, stream};
 use rusqlite::{Connection, Rows};
 use tokio::sync::mpsc;
 
-use super::table::SqliteTable;
-use super::values::{Column, affinity, storage, to_sql};
+use super::snapshot::ended;
+use super::table::{Column, SqliteTable};
+use super::values::{Builder, storage, to_sql};
 use super::{MAIN, Snapshot, failed};
 
 const BATCH_ROWS: usize = 2048;
+const BATCH_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
-pub(super) struct Meanings {
-    is_strict: bool,
-    row_id: Option<String>,
-}
+pub(super) struct Meanings(Arc<[Column]>);
 
 impl Syntax for Meanings {
     fn compares(&self, data_type: &DataType) -> bool {
@@ -29,11 +30,12 @@ impl Syntax for Meanings {
 
     fn column(&self, field: &Field) -> String {
         let name = self.quote(field.name());
-        let is_typed = self.is_strict || self.row_id.as_ref() == Some(field.name());
-        let value = match field.native_type().and_then(affinity).as_ref().and_then(storage) {
-            None => format!("CAST({name} AS TEXT)"),
-            Some(_) if is_typed => name,
-            Some(kind) => format!("checked({name}, '{kind}', '{}')", name.replace('\'', "''")),
+        let value = match Column::among(&self.0, field) {
+            Some(Column { kind: Some(_), is_enforced: true, .. }) => name,
+            Some(Column { kind: Some(kind), .. }) => {
+                format!("checked({name}, '{kind}', '{}')", name.replace('\'', "''"))
+            }
+            _ => format!("CAST({name} AS TEXT)"),
         };
         // The column may have been declared NOCASE.
         if field.data_type().is_string() { format!("{value} COLLATE BINARY") } else { value }
@@ -55,7 +57,7 @@ struct SqliteScan {
 
 impl Reads for SqliteTable {
     fn scan_builder(&self) -> Box<dyn ScanBuilder> {
-        let meanings = Meanings { is_strict: self.is_strict, row_id: self.row_id.clone() };
+        let meanings = Meanings(self.columns.clone());
         let select = Select::new(meanings, &[MAIN, &self.name], self.schema.clone());
         Box::new(SqliteScan { snapshot: self.snapshot.clone(), select })
     }
@@ -114,16 +116,13 @@ impl Reader for Snapshot {
         let (snapshot, (sender, receiver)) = (self.clone(), mpsc::channel(1));
         self.spawn(|connection| {
             let job = async move {
-                let ended = send_rows(&snapshot, connection, &statement, &sender, &metrics).await;
-                let _ = sender.send(ended.map(|()| None)).await;
+                let sent = send_rows(&snapshot, connection, &statement, &sender, &metrics).await;
+                let _ = sender.send(sent.map(|()| None)).await;
             };
             job.boxed_local()
         })?;
         let batches = stream::try_unfold(receiver, |mut receiver| async {
-            let next = receiver
-                .recv()
-                .await
-                .ok_or_else(|| Error::internal("SQLite's thread has ended"))?;
+            let next = receiver.recv().await.ok_or_else(|| ended(()))?;
             Ok(next?.map(|batch| (batch, receiver)))
         });
         Ok(batches.boxed())
@@ -146,28 +145,33 @@ async fn send_rows(
         *snapshot.is_unwanted.lock() = Some(Box::new(move || watched.is_closed()));
         let batch = next_batch(&mut rows, &statement.schema);
         *snapshot.is_unwanted.lock() = None;
-        let batch = batch?;
+        let (batch, is_last) = batch?;
         metrics.add("rows", batch.num_rows() as u64);
-        let is_last = batch.num_rows() < BATCH_ROWS;
         if sender.send(Ok(Some(batch))).await.is_err() || is_last {
             return Ok(());
         }
     }
 }
 
-fn next_batch(rows: &mut Rows, schema: &SchemaRef) -> Result<RecordBatch> {
-    let mut columns: Vec<_> = schema.fields().iter().map(|field| Column::new(field)).collect();
-    let mut count = 0;
-    while count < BATCH_ROWS
-        && let Some(row) = rows.next().map_err(failed)?
-    {
+/// Also says whether the rows have ended.
+fn next_batch(rows: &mut Rows, schema: &SchemaRef) -> Result<(RecordBatch, bool)> {
+    let mut columns: Vec<_> = schema.fields().iter().map(|field| Builder::new(field)).collect();
+    let (mut count, mut bytes) = (0, 0);
+    let is_last = loop {
+        if count == BATCH_ROWS || bytes >= BATCH_BYTES {
+            break false;
+        }
+        let Some(row) = rows.next().map_err(failed)? else { break true };
         count += 1;
         for (at, column) in columns.iter_mut().enumerate() {
-            let pushed = column.push(row.get_ref(at).map_err(failed)?);
-            pushed.map_err(|error| Error::invalid(error).context(schema.field(at).name()))?;
+            let value = row.get_ref(at).map_err(failed)?;
+            bytes += value.as_bytes().map_or(0, <[u8]>::len);
+            column
+                .push(value)
+                .map_err(|error| Error::invalid(error).context(schema.field(at).name()))?;
         }
-    }
+    };
     let columns =
         columns.into_iter().zip(schema.fields()).map(|(column, field)| column.finish(field));
-    eval::batch_of(schema.clone(), columns.collect::<Result<_>>()?, count)
+    Ok((eval::batch_of(schema.clone(), columns.collect::<Result<_>>()?, count)?, is_last))
 }

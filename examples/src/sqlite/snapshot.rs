@@ -30,7 +30,7 @@ pub(super) struct Snapshot {
     jobs: mpsc::UnboundedSender<Job>,
 }
 
-fn ended<T>(_: T) -> Error {
+pub(super) fn ended<T>(_: T) -> Error {
     Error::internal("SQLite's thread has ended")
 }
 

@@ -6,7 +6,7 @@ use connector_sdk::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use connector_sdk::scan::Reads;
 use connector_sdk::write::{Absent, Assignment, BatchWrites};
 use connector_sdk::{Error, FieldExt, Result, Table, TableName, Transaction, async_trait};
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
 
 use super::{MAIN, Snapshot, failed, values};
 
@@ -60,13 +60,7 @@ pub(super) struct SqliteTable {
     pub snapshot: Snapshot,
     pub name: String,
     pub schema: SchemaRef,
-    primary_key: Vec<String>,
-    /// Whether SQLite itself keeps each value to its column's type.
-    pub is_strict: bool,
-    /// The column that stands for the row id, if one does.
-    pub row_id: Option<String>,
-    /// The columns that SQLite fills in when a write leaves them out.
-    computed: Vec<String>,
+    pub columns: Arc<[Column]>,
 }
 
 impl SqliteTable {
@@ -77,25 +71,52 @@ impl SqliteTable {
                           pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
                    FROM pragma_table_xinfo(?1) ORDER BY cid";
         let mut query = connection.prepare(sql).map_err(failed)?;
-        let columns: Vec<(String, String, bool, i64, bool, bool)> = query
-            .query_map([&name], |row| row.try_into())
-            .and_then(Iterator::collect)
-            .map_err(failed)?;
-        let (mut fields, mut key, mut row_id, mut computed) = (vec![], vec![], None, vec![]);
-        for (column, declared, not_null, key_place, is_computed, is_row_id) in columns {
-            let data_type = values::affinity(&declared).unwrap_or(DataType::Utf8);
-            let field = Field::new(&column, data_type, !not_null && !is_row_id);
-            key.extend((key_place > 0).then(|| (key_place, column.clone(), field.is_nullable())));
-            computed.extend((is_computed || is_row_id).then(|| column.clone()));
-            row_id = row_id.or(is_row_id.then_some(column));
-            fields.push(field.with_native_type(declared));
-        }
-        key.sort();
-        // An old kind of primary key takes NULLs, and so does not tell rows apart.
-        let is_key = key.iter().all(|(.., nullable)| !nullable);
-        let primary_key = key.into_iter().filter(|_| is_key).map(|(_, column, _)| column).collect();
-        let schema = Arc::new(Schema::new(fields));
-        Ok(Self { snapshot, name, schema, primary_key, is_strict, row_id, computed })
+        let columns = query.query_map([&name], |row| Column::read(row, is_strict));
+        let columns: Arc<[Column]> = columns.and_then(Iterator::collect).map_err(failed)?;
+        let fields: Vec<_> = columns.iter().map(|column| column.field.clone()).collect();
+        Ok(Self { snapshot, name, schema: Arc::new(Schema::new(fields)), columns })
+    }
+}
+
+pub(super) struct Column {
+    pub field: Field,
+    /// What SQLite calls its values' kind. `None` if it may hold any.
+    pub kind: Option<&'static str>,
+    /// Whether SQLite itself keeps its values to that kind.
+    pub is_enforced: bool,
+    /// Whether SQLite fills it in when a write leaves it out.
+    is_computed: bool,
+    /// Its place in the primary key, from 1.
+    key_place: u16,
+}
+
+impl Column {
+    fn read(row: &Row, is_strict: bool) -> rusqlite::Result<Self> {
+        let (name, declared, not_null, key_place, has_default, is_row_id): (
+            String,
+            String,
+            bool,
+            _,
+            bool,
+            bool,
+        ) = row.try_into()?;
+        let affinity = values::affinity(&declared);
+        let kind = affinity.as_ref().and_then(values::storage);
+        let field = Field::new(name, affinity.unwrap_or(DataType::Utf8), !not_null && !is_row_id);
+        // No collation of this name is registered, so that 9.5 is never found greater than 10.
+        let field =
+            if kind.is_some() { field } else { field.with_collation("sqlite_text_or_number") };
+        Ok(Self {
+            field: field.with_native_type(declared),
+            kind,
+            is_enforced: is_strict || is_row_id,
+            is_computed: has_default || is_row_id,
+            key_place,
+        })
+    }
+
+    pub fn among<'a>(columns: &'a [Self], field: &Field) -> Option<&'a Self> {
+        columns.iter().find(|column| column.field.name() == field.name())
     }
 }
 
@@ -109,7 +130,11 @@ impl Table for SqliteTable {
     }
 
     fn primary_key(&self) -> Vec<String> {
-        self.primary_key.clone()
+        let mut key: Vec<_> = self.columns.iter().filter(|column| column.key_place > 0).collect();
+        key.sort_by_key(|column| column.key_place);
+        // An old kind of primary key takes NULLs, and so does not tell rows apart.
+        let is_key = key.iter().all(|column| !column.field.is_nullable());
+        key.iter().filter(|_| is_key).map(|column| column.field.name().clone()).collect()
     }
 
     fn reads(&self) -> Option<&dyn Reads> {
@@ -121,7 +146,7 @@ impl Table for SqliteTable {
     }
 
     fn assignment(&self, column: &Field) -> Assignment {
-        match self.computed.contains(column.name()) {
+        match Column::among(&self.columns, column).is_some_and(|column| column.is_computed) {
             true => Assignment { absent: Absent::Computed, ..Assignment::standard(column) },
             false => Assignment::standard(column),
         }

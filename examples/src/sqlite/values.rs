@@ -46,8 +46,19 @@ pub(super) fn to_sql(value: Value) -> Result<ValueRef> {
     })
 }
 
+/// Whether text reads back the same from a column that turns what looks like a number into one.
+pub(super) fn survives_as_number(text: &str) -> bool {
+    let is_integer = text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text);
+    let is_short = text.len() <= 15 && text.contains('.');
+    is_integer
+        || text
+            .trim()
+            .parse::<f64>()
+            .map_or(true, |real| is_short && real.abs() >= 1e-4 && real.to_string() == text)
+}
+
 /// One column of an answer, as it is read.
-pub(super) enum Column {
+pub(super) enum Builder {
     Integers(Int64Builder),
     Reals(Float64Builder),
     Texts(LargeStringBuilder),
@@ -55,7 +66,7 @@ pub(super) enum Column {
     Sums(Decimal128Builder),
 }
 
-impl Column {
+impl Builder {
     pub fn new(field: &Field) -> Self {
         match field.data_type() {
             real if real.is_floating() => Self::Reals(Default::default()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::write::*;
-use connector_sdk::{Error, ErrorKind, Result, Table, Value, async_trait};
+use connector_sdk::{Error, ErrorKind, FieldExt, Result, Table, Value, async_trait};
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 use rusqlite::Connection;
@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::ddl::quoted;
 use super::table::SqliteTable;
-use super::values::to_sql;
+use super::values::{survives_as_number, to_sql};
 use super::{failed, pragma};
 
 #[async_trait]
@@ -21,9 +21,16 @@ impl BatchWrites for SqliteTable {
         let columns: Vec<_> =
             request.schema.fields().iter().map(|field| quoted(field.name())).collect();
         let (table, places) = (quoted(&self.name), vec!["?"; columns.len()].join(", "));
-        // The table's own ON CONFLICT clause could have rows dropped or replaced.
-        let insert =
-            format!("INSERT OR ABORT INTO {table} ({}) VALUES ({places})", columns.join(", "));
+        let (name, sql) = (
+            self.name.clone(),
+            "SELECT sql LIKE '%CONFLICT%' FROM sqlite_schema WHERE type = 'table' AND name = ?",
+        );
+        let has_clause = move |connection: &Connection| {
+            connection.query_row(sql, [name], |row| row.get(0)).map_err(failed)
+        };
+        // A table's own ON CONFLICT could drop or replace rows. But OR ABORT overrules triggers too.
+        let verb = if self.snapshot.call(has_clause).await? { "INSERT OR ABORT" } else { "INSERT" };
+        let insert = format!("{verb} INTO {table} ({}) VALUES ({places})", columns.join(", "));
         Ok(Write::new(Append { table: self.clone(), insert, open: Arc::default() }))
     }
 }
@@ -51,12 +58,23 @@ fn insert(connection: &Connection, insert: &str, batch: &RecordBatch) -> Result<
     let mut insert = connection.prepare(insert).map_err(failed)?;
     for row in 0..batch.num_rows() {
         for (at, column) in batch.columns().iter().enumerate() {
-            let value = to_sql(Value::at(column, row));
+            let value = match Value::at(column, row) {
+                // Only the columns of no one kind have a collation.
+                Value::Text(text)
+                    if batch.schema_ref().field(at).collation().is_some()
+                        && !survives_as_number(text) =>
+                {
+                    Err(Error::invalid(format!("SQLite would not keep '{text}' as it is written")))
+                }
+                value => to_sql(value),
+            };
             let value =
                 value.map_err(|error| error.context(batch.schema_ref().field(at).name()))?;
             insert.raw_bind_parameter(at + 1, value).map_err(failed)?;
         }
-        insert.raw_execute().map_err(failed)?;
+        if insert.raw_execute().map_err(failed)? != 1 {
+            return Err(Error::invalid("a trigger kept a row out"));
+        }
     }
     Ok(())
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use connector_sdk::{Error, ErrorKind, Result, Retry, Secret};
-use reqwest::{Client, StatusCode, Url, header};
+use reqwest::{Client, Response, StatusCode, Url, header};
 use serde::{Deserialize, Serialize};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const LARGEST_REPLY: usize = 64 << 20;
 const RETRY_FOR: Duration = Duration::from_secs(60);
 
 /// How to reach the API.
@@ -43,6 +44,8 @@ pub(super) struct PageRequest {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Page {
     pub tickets: Vec<Ticket>,
+    /// Required, so that a renamed key cannot pass for the last page.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub next: Option<String>,
 }
 
@@ -59,34 +62,60 @@ impl Api {
         Ok(Self { client, url, token })
     }
 
-    /// Waits and asks again while the API is busy.
-    pub async fn page(&self, request: &PageRequest) -> Result<Page> {
-        let page = Retry::new(RETRY_FOR).run(|| self.ask(request)).await;
-        page.map_err(|error| error.context(self.url.origin().ascii_serialization()))
+    /// Asks once, so that a wrong address or token fails at once. Being told to wait is an answer.
+    pub async fn check(&self) -> Result<()> {
+        match self.send(&PageRequest { from: 0, to: 0, per_page: 1, cursor: None }).await {
+            Ok(reply) if reply.status() == StatusCode::TOO_MANY_REQUESTS => Ok(()),
+            sent => async { read(sent?).await.map(drop) }.await.map_err(|error| self.placed(error)),
+        }
     }
 
-    async fn ask(&self, request: &PageRequest) -> Result<Page> {
+    /// Waits and asks again while the API is busy.
+    pub async fn page(&self, request: &PageRequest) -> Result<Page> {
+        let attempt = || async { read(self.send(request).await?).await };
+        Retry::new(RETRY_FOR).run(attempt).await.map_err(|error| self.placed(error))
+    }
+
+    async fn send(&self, request: &PageRequest) -> Result<Response> {
         let call = self.client.get(self.url.clone()).query(request);
-        let response = call.bearer_auth(self.token.expose()).send().await.map_err(failed)?;
-        let asked = response.headers().get(header::RETRY_AFTER);
-        let seconds = asked.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(1);
-        match response.status() {
-            StatusCode::OK => serde_json::from_slice(&response.bytes().await.map_err(failed)?)
-                .map_err(|error| Error::internal(format!("not a page of tickets: {error}"))),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(Error::new(ErrorKind::Denied, format!("the token was refused ({status})")))
-            }
-            busy if busy == StatusCode::TOO_MANY_REQUESTS || busy.is_server_error() => {
-                Err(Error::unavailable(busy).retry_after(Duration::from_secs(seconds)))
-            }
-            status => Err(Error::invalid(status)),
-        }
+        call.bearer_auth(self.token.expose()).send().await.map_err(failed)
+    }
+
+    fn placed(&self, error: Error) -> Error {
+        error.context(self.url.origin().ascii_serialization())
     }
 }
 
-/// A call that broke off is worth another try. An address that nobody answers at is not.
+async fn read(mut reply: Response) -> Result<Page> {
+    let asked = reply.headers().get(header::RETRY_AFTER);
+    let seconds = asked.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(1);
+    match reply.status() {
+        StatusCode::OK => {}
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+            return Err(Error::new(ErrorKind::Denied, format!("the token was refused ({status})")));
+        }
+        busy if busy == StatusCode::TOO_MANY_REQUESTS || busy.is_server_error() => {
+            return Err(Error::unavailable(busy).retry_after(Duration::from_secs(seconds)));
+        }
+        status => return Err(Error::invalid(status)),
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = reply.chunk().await.map_err(failed)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LARGEST_REPLY {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("a page is over {LARGEST_REPLY} bytes"),
+            ));
+        }
+    }
+    serde_json::from_slice(&body)
+        .map_err(|error| Error::internal(format!("not a page of tickets: {error}")))
+}
+
+/// The innermost cause, with no URL, which may hold a secret.
 fn failed(error: reqwest::Error) -> Error {
-    let is_wrong = error.is_connect() || error.is_builder();
+    let is_wrong = error.is_builder();
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
     let cause = causes.last().unwrap_or(&error);

@@ -7,6 +7,7 @@ pub mod mock;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::expr::{Expr, SortKey};
 use connector_sdk::scan::*;
@@ -16,10 +17,11 @@ use connector_sdk::{
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use api::{Api, PageRequest};
+use api::{Api, Page, PageRequest};
 pub use api::{Options, Ticket};
 
 const PAGE_ROWS: usize = 500;
+const MOST_EMPTY_PAGES: usize = 100;
 /// Each range costs a request, so beyond this many it is cheaper to read the gaps too.
 const MOST_RANGES: usize = 100;
 
@@ -33,8 +35,7 @@ impl Connector for Tickets {
 
     async fn open(&self, options: Options) -> Result<Opened> {
         let table = TicketTable::new(options)?;
-        // A wrong address or token fails here, and not in the middle of a query.
-        table.api.page(&PageRequest { from: 0, to: 0, per_page: 1, cursor: None }).await?;
+        table.api.check().await?;
         Ok(Opened::Table(Arc::new(table)))
     }
 
@@ -149,23 +150,49 @@ impl Reader for TicketTable {
 
     /// A page is asked for only when the last one has been taken, so a drop stops the work.
     async fn read(&self, partition: Partition, metrics: Metrics) -> Result<BatchStream> {
-        let (table, (from, to)) = (self.clone(), partition.ids.into_inner());
-        let first = Some((None, partition.limit));
-        let pages = stream::try_unfold(first, move |next| {
-            let (table, metrics) = (table.clone(), metrics.clone());
-            async move {
-                let Some((cursor, wanted @ 1..)) = next else { return Ok(None) };
-                let request = PageRequest { from, to, per_page: PAGE_ROWS.min(wanted), cursor };
-                let page = table.api.page(&request).await?;
-                metrics.add(Metrics::REQUESTS, 1);
-                if page.next.is_some() && page.next == request.cursor {
-                    return Err(Error::internal("the API gave the same page twice"));
-                }
-                let wanted = wanted.saturating_sub(page.tickets.len());
-                let next = page.next.map(|cursor| (Some(cursor), wanted));
-                Ok(Some((rows::to_batch(&table.schema, &page.tickets)?, next)))
-            }
+        let Partition { ids, limit: wanted } = partition;
+        let (from, to) = ids.into_inner();
+        let request = PageRequest { from, to, per_page: PAGE_ROWS.min(wanted), cursor: None };
+        let pages = Pages { table: self.clone(), metrics, request, wanted, last_id: None };
+        let batches = stream::try_unfold(pages, |mut pages| async {
+            Ok(pages.next().await?.map(|batch| (batch, pages)))
         });
-        Ok(pages.boxed())
+        Ok(batches.boxed())
+    }
+}
+
+struct Pages {
+    table: TicketTable,
+    metrics: Metrics,
+    request: PageRequest,
+    /// How many more rows to read. Zero after the last page.
+    wanted: usize,
+    last_id: Option<i64>,
+}
+
+impl Pages {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        for _ in 0..MOST_EMPTY_PAGES {
+            if self.wanted == 0 {
+                return Ok(None);
+            }
+            let Page { tickets, next } = self.table.api.page(&self.request).await?;
+            self.metrics.add(Metrics::REQUESTS, 1);
+            // The verdicts and the order rest on the API's word, and so does the end of the paging.
+            for Ticket { id, .. } in &tickets {
+                if !(self.request.from..=self.request.to).contains(id)
+                    || self.last_id.replace(*id) >= Some(*id)
+                {
+                    return Err(Error::internal(format!("the API sent ticket {id} out of turn")));
+                }
+            }
+            self.wanted =
+                if next.is_some() { self.wanted.saturating_sub(tickets.len()) } else { 0 };
+            (self.request.cursor, self.request.per_page) = (next, PAGE_ROWS.min(self.wanted));
+            if !tickets.is_empty() {
+                return rows::to_batch(&self.table.schema, &tickets).map(Some);
+            }
+        }
+        Err(Error::internal(format!("the API sent {MOST_EMPTY_PAGES} empty pages on end")))
     }
 }

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use connector_examples::parquet_folder::{Options, ParquetFolder};
-use connector_sdk::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use connector_sdk::arrow::array::{ArrayRef, Int32Array, Int64Array, NullArray, RecordBatch};
 use connector_sdk::expr::{Measure, col, lit};
 use connector_sdk::scan::Metrics;
 use connector_sdk::{Connector, Opened, Result, Table, TableExt};
 use parquet::arrow::ArrowWriter;
+use parquet::data_type::Int96Type;
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use crate::support::answer;
 
@@ -71,9 +74,60 @@ async fn what_cannot_be_read_whole_is_refused_by_name() {
     save(&path.join("a.parquet"), &numbers(["n", "minus"], 0..1));
     save(&path.join("b.parquet"), &numbers(["n", "other"], 1..2));
     let filtered = open(path).await.unwrap().scan().filter(col("n").gt(lit(0)));
-    assert_eq!(answer(filtered).await, "Invalid: b.parquet: it has no column minus of Int64");
+    assert_eq!(
+        answer(filtered).await,
+        "NotFound: b.parquet: no column is named minus; there are: n, other"
+    );
     fs::write(path.join("b.parquet"), "cut short").unwrap();
     assert!(answer(open(path).await.unwrap().scan()).await.starts_with("Invalid: b.parquet: "));
-    fs::create_dir(path.join("day=1")).unwrap();
-    assert!(open(path).await.err().unwrap().to_string().contains("day=1 is a folder"));
+    for (name, cause) in
+        [("day=1", "is a folder"), ("_delta_log", "log"), ("000000_0", "holds Parquet")]
+    {
+        let other = path.join(name);
+        if name.starts_with('0') { fs::write(&other, "PAR1") } else { fs::create_dir(&other) }
+            .unwrap();
+        let error = open(path).await.err().unwrap().to_string();
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+        fs::remove_dir(&other).or_else(|_| fs::remove_file(&other)).unwrap();
+    }
+    let before = open(path).await.unwrap();
+    save(&path.join("a.parquet"), &numbers(["n", "N"], 0..50));
+    assert_eq!(
+        answer(before.scan()).await,
+        "Conflict: a.parquet: it changed after the folder was opened"
+    );
+    assert!(open(path).await.err().unwrap().to_string().ends_with("two columns are named N"));
+}
+
+#[tokio::test]
+async fn files_may_differ_in_ways_that_lose_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let columns: [ArrayRef; 3] = [
+        Arc::new(Int64Array::from(vec![1])),
+        Arc::new(Int32Array::from(vec![Some(2), None])),
+        Arc::new(NullArray::new(1)),
+    ];
+    for (number, values) in columns.into_iter().enumerate() {
+        let rows = RecordBatch::try_from_iter_with_nullable([("n", values, number > 0)]).unwrap();
+        save(&folder.path().join(format!("{number}.parquet")), &rows);
+    }
+    let some = open(folder.path()).await.unwrap().scan().filter(!col("n").null_safe_eq(lit(1)));
+    assert_eq!(answer(some.order_by([col("n").asc()])).await, "NULL; NULL; 2");
+}
+
+#[tokio::test]
+async fn the_far_future_in_sparks_old_time_format_does_not_wrap() {
+    let folder = tempfile::tempdir().unwrap();
+    let schema = parse_message_type("message spark { required int96 at; }").unwrap();
+    let file = File::create(folder.path().join("old.parquet")).unwrap();
+    let mut writer = SerializedFileWriter::new(file, schema.into(), Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    // No nanoseconds, on the Julian day of 9999-12-31.
+    column.typed::<Int96Type>().write_batch(&[vec![0, 0, 5_373_484].into()], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+    let late = open(folder.path()).await.unwrap().scan().filter(col("at").gt(lit("2021-01-01")));
+    assert_eq!(answer(late).await, "9999-12-31 00:00:00");
 }

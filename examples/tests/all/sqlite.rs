@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use connector_examples::sqlite::{Options, Sqlite};
 use connector_sdk::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use connector_sdk::expr::{Function, Measure, col, lit};
+use connector_sdk::arrow::datatypes::DataType;
+use connector_sdk::expr::{Expr, Function, Measure, col, lit};
 use connector_sdk::scan::Verdict;
 use connector_sdk::{Catalog, Connector, Context, ErrorKind, Opened, Table, TableExt, TableName};
+use futures::TryStreamExt;
 
 use crate::support::answer;
 
@@ -56,19 +58,15 @@ async fn all_five_pushdowns_are_taken_and_keep_the_sdks_meanings() {
     for (query, expected) in [
         (sums.order_by([col("sum(n)").desc()]).limit(2), "a 18446744073709551614; A -1"),
         (table.scan().filter(col("name").like("A%")).select(["n"]).limit(5), "-1"),
-        (
-            table
-                .scan()
-                .filter(col("price").lt(lit("3")))
-                .order_by([col("price").asc()])
-                .limit(5)
-                .select(["price"]),
-            "10; 2.5",
-        ),
     ] {
         assert!(query.explain().unwrap().iter().all(|made| made.verdict == Verdict::Complete));
         assert_eq!(answer(query).await, expected);
     }
+    assert_eq!(answer(table.scan().select(["price"])).await, "10; 9.5; 2.5; NULL");
+    let greatest = |price| table.scan().aggregate([], [Measure::new(Function::Max, price)]);
+    assert!(answer(greatest(col("price"))).await.starts_with("Unsupported: comparing text"));
+    let as_decimal = Expr::Cast(col("price").into(), DataType::Decimal128(5, 2));
+    assert_eq!(answer(greatest(as_decimal)).await, "10.00");
 }
 
 #[tokio::test]
@@ -112,4 +110,38 @@ async fn a_file_that_is_missing_or_no_database_is_named_and_left_alone() {
         );
     }
     assert!(!missing.exists());
+}
+
+#[tokio::test]
+async fn no_write_or_drop_changes_more_than_was_asked() {
+    let database = Database::new(
+        "PRAGMA journal_mode = WAL;
+         CREATE TABLE t (name STRING PRIMARY KEY);
+         CREATE TABLE seen (once INT UNIQUE, name REFERENCES T ON DELETE CASCADE);
+         CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT OR IGNORE INTO seen VALUES (1, new.name); END;
+         CREATE TRIGGER bar BEFORE INSERT ON t WHEN new.name = 'barred' BEGIN SELECT RAISE(IGNORE); END",
+    )
+    .await;
+    database.t().await.write().append(names(&["7", "-2.5", "2024-01-01"])).await.unwrap();
+    for lost in ["007", "+47", "2.50", "1e3", " 1", "12345678901234567890.12", "barred"] {
+        let refused = database.t().await.write().append(names(&["fine", lost])).await;
+        assert_eq!(refused.unwrap_err().kind(), ErrorKind::Invalid, "{lost}");
+    }
+    let dropped = database.1.ddl().unwrap().drop_table(&TableName::new("main", "t")).await;
+    assert_eq!(dropped.unwrap_err().to_string(), "a foreign key of seen refers to main.t");
+    let mut rows: Vec<_> =
+        answer(database.t().await.scan()).await.split("; ").map(String::from).collect();
+    rows.sort();
+    assert_eq!(rows, ["-2.5", "2024-01-01", "7"]);
+}
+
+#[tokio::test]
+async fn large_values_come_in_several_batches() {
+    let database = Database::new(
+        "CREATE TABLE t (b BLOB); INSERT INTO t SELECT zeroblob(9e6) FROM (VALUES (1), (2), (3))",
+    )
+    .await;
+    let batches: Vec<_> =
+        database.t().await.scan().stream().await.unwrap().try_collect().await.unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [2, 1]);
 }

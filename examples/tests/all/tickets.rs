@@ -59,3 +59,27 @@ async fn a_wrong_token_or_address_and_a_long_wait_each_fail_at_once() {
     let busy = answer(open(&mock.url, TOKEN).await.unwrap().scan()).await;
     assert!(busy.starts_with("Unavailable") && busy.ends_with("told to wait 3600s)"), "{busy}");
 }
+
+#[tokio::test]
+async fn an_api_that_breaks_its_word_is_an_error_and_never_a_wrong_answer() {
+    let ticket = r#"{"id": 1, "title": "", "open": true, "hours": null}"#;
+    for (page, cause) in [
+        (format!(r#"{{"tickets": [{ticket}], "next": ""}}"#), "sent ticket 1 out of turn"),
+        (
+            format!(r#"{{"tickets": [{}], "next": null}}"#, ticket.replace('1', "9")),
+            "sent ticket 9 out of turn",
+        ),
+        (r#"{"tickets": [], "next": "more"}"#.into(), "100 empty pages"),
+        (format!(r#"{{"tickets": [{ticket}], "next_page": "2"}}"#), "missing field `next`"),
+    ] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let always = axum::Router::new().fallback(async move || page);
+        tokio::spawn(axum::serve(listener, always).into_future());
+        let ended = match open(&url, TOKEN).await {
+            Ok(table) => answer(table.scan().filter(col("id").lt(lit(5)))).await,
+            Err(error) => error.to_string(),
+        };
+        assert!(ended.contains(cause), "{ended}");
+    }
+}

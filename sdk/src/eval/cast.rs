@@ -60,6 +60,15 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         Date32 => each::<Date32Array, _>(values, to, |value| {
             micros(value)?.checked_add(500_000)?.div_euclid(MICROS_A_DAY).try_into().ok()
         }),
+        Timestamp(TimeUnit::Nanosecond, _) => {
+            let times = match values.as_primitive_opt::<TimestampNanosecondType>() {
+                Some(_) => values.clone(),
+                None => each::<TimestampNanosecondArray, _>(values, to, nanos)?,
+            };
+            Ok(Arc::new(
+                times.as_primitive::<TimestampNanosecondType>().clone().with_data_type(to.clone()),
+            ))
+        }
         Timestamp(..) => {
             let times = each::<TimestampMicrosecondArray, _>(values, to, micros)?;
             let times = times.as_primitive::<TimestampMicrosecondType>().clone();
@@ -174,6 +183,13 @@ fn micros(value: Value) -> Option<i64> {
         Value::Integer(_) => parse::time(&value.to_string()),
         Value::Text(text) => parse::time(text),
         _ => None,
+    }
+}
+
+fn nanos(value: Value) -> Option<i64> {
+    match value {
+        Value::Text(text) => parse::nanos(text)?.try_into().ok(),
+        other => micros(other)?.checked_mul(1000),
     }
 }
 

@@ -5,7 +5,8 @@
 //!
 //! - Integer and decimal arithmetic is exact, and overflow is an error. Division by zero is NULL.
 //! - `-0.0` equals `0.0`. NaN equals itself and is greater than every number.
-//! - A comparison widens its sides and never truncates ([`comparison_type`]).
+//! - A comparison widens its sides and never truncates ([`comparison_type`]). Times of two
+//!   units meet as microseconds.
 //! - A cast rounds digits that do not fit after the point, and refuses any other loss ([`cast`]).
 
 mod aggregate;

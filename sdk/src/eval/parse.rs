@@ -24,6 +24,11 @@ pub(super) fn number(text: &str) -> Option<(i256, i32)> {
 
 /// Microseconds since 1970 for a date, year first, with an optional time and zone offset.
 pub(super) fn time(text: &str) -> Option<i64> {
+    (nanos(text)? + 500).div_euclid(1000).try_into().ok()
+}
+
+/// [`time`] in nanoseconds.
+pub(super) fn nanos(text: &str) -> Option<i128> {
     let text = text.trim();
     let (date, clock) = match text.split_once([' ', 'T']) {
         Some((date, clock)) => (date, clock.trim_start()),
@@ -32,14 +37,17 @@ pub(super) fn time(text: &str) -> Option<i64> {
     };
     let midnight = self::date(date)?.and_hms_opt(0, 0, 0)?.and_utc().timestamp_micros();
     if clock.is_empty() {
-        return Some(midnight);
+        return Some(i128::from(midnight) * 1000);
     }
     let (clock, offset) = match clock.find(['+', '-', 'Z']) {
         Some(zone) => (clock[..zone].trim_end(), offset(&clock[zone..])?),
         None => (clock, 0),
     };
     let (clock, fraction) = clock.split_once('.').unwrap_or((clock, "0"));
-    Some(midnight + (seconds(clock)? - offset) * 1_000_000 + fraction_micros(fraction)?)
+    Some(
+        i128::from(midnight + (seconds(clock)? - offset) * 1_000_000) * 1000
+            + fraction_nanos(fraction)?,
+    )
 }
 
 /// Whether [`cast`](super::cast) can read `text` as a date or a time.
@@ -92,8 +100,7 @@ fn offset(zone: &str) -> Option<i64> {
     }
 }
 
-fn fraction_micros(fraction: &str) -> Option<i64> {
-    let seven_digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(7);
-    is_digits(fraction)
-        .then(|| (seven_digits.fold(0, |n, digit| n * 10 + i64::from(digit - b'0')) + 5) / 10)
+fn fraction_nanos(fraction: &str) -> Option<i128> {
+    let nine_digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
+    is_digits(fraction).then(|| nine_digits.fold(0, |n, digit| n * 10 + i128::from(digit - b'0')))
 }

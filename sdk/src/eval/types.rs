@@ -180,6 +180,9 @@ fn read_text_as(value: &Scalar, wanted: &DataType) -> Result<Scalar> {
             Scalar::decimal(text)
         }
         Value::Text(_) if wanted.is_numeric() => value.cast(&Float64),
+        Value::Text(_) if matches!(wanted, Timestamp(TimeUnit::Nanosecond, _)) => {
+            value.cast(wanted).or_else(|_| value.cast(&DATETIME))
+        }
         Value::Text(_) | Value::Integer(_) if matches!(wanted, Date32 | Timestamp(..)) => {
             value.cast(&DATETIME)
         }

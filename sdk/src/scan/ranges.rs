@@ -1,5 +1,6 @@
 //! The values of one column for which filters can be true, as ranges of a key.
 
+use std::mem::discriminant;
 use std::ops::{Range, RangeInclusive};
 
 use crate::expr::{Comparison, Expr};
@@ -54,8 +55,23 @@ impl<K: Ord + Clone> KeyRanges<K> {
     /// values do, under the column's collation too. Where it gives `None`, nothing is ruled out.
     pub fn of(column: &str, filters: &[Expr], key: impl Fn(&Scalar) -> Option<K>) -> Self {
         let reader = Reader { column, key };
-        let all = Self::exactly([Edge::First..Edge::Last], true);
-        filters.iter().fold(all, |so_far, filter| so_far.and(&reader.giving(true, filter)))
+        let each = filters.iter().map(|filter| reader.giving(true, filter)).collect();
+        pairwise(each, Self::and).unwrap_or(Self { exact: true, ..Self::unknown() })
+    }
+
+    /// The same with each gap of a single key closed. NOT IN leaves many, which save little.
+    #[must_use]
+    pub fn without_holes(mut self) -> Self {
+        let count = self.spans.len();
+        self.spans.dedup_by(|next, kept| {
+            let is_hole =
+                matches!((&kept.end, &next.start), (Edge::At(a, _), Edge::At(b, _)) if a == b);
+            if is_hole {
+                kept.end = next.end.clone();
+            }
+            is_hole
+        });
+        Self { exact: self.exact && self.spans.len() == count, ..self }
     }
 
     /// The ranges, ascending and apart.
@@ -125,9 +141,9 @@ impl<K: Ord + Clone> KeyRanges<K> {
         Self { spans, null: self.null && other.null, exact: self.exact && other.exact }
     }
 
-    fn or(self, other: Self) -> Self {
+    fn or(&self, other: &Self) -> Self {
         let (null, exact) = (self.null || other.null, self.exact && other.exact);
-        Self { exact, ..Self::exactly(self.spans.into_iter().chain(other.spans), null) }
+        Self { exact, ..Self::exactly(self.spans.iter().chain(&other.spans).cloned(), null) }
     }
 }
 
@@ -166,10 +182,13 @@ impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
         let is_column = |side: &Expr| matches!(side, Expr::Column(f) if f.name() == self.column);
         let known = match filter {
             Expr::Not(inner) => Some(self.giving(!wanted, inner)),
-            Expr::And(left, right) | Expr::Or(left, right) => {
-                let (left, right) = (self.giving(wanted, left), self.giving(wanted, right));
-                let needs_both = matches!(filter, Expr::And(..)) == wanted;
-                Some(if needs_both { left.and(&right) } else { left.or(right) })
+            Expr::And(..) | Expr::Or(..) => {
+                let needs_all = matches!(filter, Expr::And(..)) == wanted;
+                let join = if needs_all { KeyRanges::and } else { KeyRanges::or };
+                pairwise(
+                    terms(filter).into_iter().map(|it| self.giving(wanted, it)).collect(),
+                    join,
+                )
             }
             Expr::IsNull(value) if is_column(value) => Some(only_null(wanted)),
             Expr::In(value, list) if is_column(value) => self.listed(wanted, list),
@@ -219,6 +238,28 @@ impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
         let key = (self.key)(constant)?;
         Some(Edge::At(key.clone(), Side::Before)..Edge::At(key, Side::After))
     }
+}
+
+/// The operands of a chain of ANDs, or of ORs.
+fn terms(chain: &Expr) -> Vec<&Expr> {
+    let (mut waiting, mut terms) = (vec![chain], Vec::new());
+    while let Some(next) = waiting.pop() {
+        if discriminant(next) == discriminant(chain) {
+            waiting.extend(next.operands())
+        } else {
+            terms.push(next)
+        }
+    }
+    terms
+}
+
+/// Joins neighbours, and then those, so that a long list does not take quadratic time.
+fn pairwise<T: Clone>(mut items: Vec<T>, join: fn(&T, &T) -> T) -> Option<T> {
+    while items.len() > 1 {
+        let joined = |pair: &[T]| if let [a, b] = pair { join(a, b) } else { pair[0].clone() };
+        items = items.chunks(2).map(joined).collect();
+    }
+    items.pop()
 }
 
 fn nothing<K: Ord + Clone>() -> KeyRanges<K> {

@@ -8,7 +8,8 @@
 //! A [`BatchWrite`] lives on the coordinator. It names its [`Stage`]s, each with the distribution
 //! and order that it needs, so a write can see its whole input before it touches anything. A
 //! [`DataWriter`] runs each stage's tasks, and may pass rows on to the next stage. Nothing may be
-//! visible before the commit. Most writes have one stage and no finish.
+//! visible before the commit. Most writes have one stage and no finish. A connector whose system
+//! cannot hide rows until then must tell its users so.
 //!
 //! One driver runs this over a [`Host`]: see [`run`], and [`JointWrite`] for several tables.
 

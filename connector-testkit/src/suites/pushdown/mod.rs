@@ -20,9 +20,8 @@ use fastrand::Rng;
 use sample::Sample;
 
 use super::MANY_ROWS;
-use crate::Claim;
 use crate::data::{same_rows, values};
-use crate::lab::{ID, Lab, Reading};
+use crate::lab::{Lab, Reading};
 use crate::outcome::{Checked, broke, skip};
 
 suite! { "pushdown":
@@ -142,44 +141,16 @@ async fn top_n(lab: &Lab) -> Checked {
     each_column(lab, "top-n", listed::top_n).await
 }
 
-/// Tables whose primary key is a column of each type that keys often have, alone and before the id.
-async fn keyed_tables(lab: &Lab) -> Checked<Vec<TableDefinition>> {
-    use DataType::*;
-    let is_key_type = |field: &Field| {
-        matches!(
-            field.data_type(),
-            Int8 | UInt64 | Decimal128(9, 2) | Date32 | Timestamp(_, None) | Utf8View | BinaryView
-        )
-    };
-    let keyed = |field: Field| {
-        let (name, definition) =
-            (field.name().clone(), lab.define([field.clone().with_nullable(false)]));
-        let before_id =
-            TableDefinition { primary_key: vec![name.clone(), ID.into()], ..definition.clone() };
-        // An Int8 has too few values to be a key by itself.
-        let alone = (*field.data_type() != Int8)
-            .then(|| TableDefinition { primary_key: vec![name], ..definition });
-        alone.into_iter().chain([before_id])
-    };
-    let columns =
-        lab.columns().into_iter().filter(|field| lab.has(Claim::PrimaryKeys) && is_key_type(field));
-    let mut possible = Vec::new();
-    for definition in columns.flat_map(keyed) {
-        possible.extend(lab.can_define(&definition).await?.then_some(definition));
-    }
-    Ok(possible)
-}
-
 async fn key_filters(lab: &Lab) -> Checked {
     lab.has_type(&DataType::Int64)?;
     let mut taken = 0;
-    for definition in keyed_tables(lab).await? {
+    for definition in lab.keyed().await? {
         let sample = Sample::of_edges(lab, definition).await?;
         let requests = [listed::filters(&sample, 1), listed::key_prefixes(&sample)].concat();
         taken += run(lab, &sample, "filter", requests).await?;
     }
     if taken == 0 {
-        skip("no filter on a key of another type than the id's is taken")
+        skip("it takes no key of another type than the id's, or no filter on one")
     } else {
         Ok(())
     }
@@ -216,7 +187,7 @@ async fn overflow(lab: &Lab) -> Checked {
 }
 
 async fn combinations(lab: &Lab) -> Checked {
-    let (mut rng, keyed) = (Rng::with_seed(lab.settings.seed), keyed_tables(lab).await?);
+    let (mut rng, keyed) = (Rng::with_seed(lab.settings.seed), lab.keyed().await?);
     let may_lack_key = lab.keyless().await?.is_some();
     let columns: Vec<_> =
         lab.columns().into_iter().filter(|f| values::is_comparable(f.data_type())).collect();

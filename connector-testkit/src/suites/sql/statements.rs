@@ -143,6 +143,7 @@ pub(super) async fn other_writes(lab: &Lab) -> Checked {
 }
 
 pub(super) async fn transaction(lab: &Lab) -> Checked {
+    crate::suites::ddl::needs_definitions(lab)?;
     let places = [lab.table().await?, lab.table().await?];
     let (mut session, rows) = (session(&places[0]), places[0].sampler.rows(0..OLD)?);
     let (given, none) = (offer(&mut session, &rows), after(&rows, OLD));
