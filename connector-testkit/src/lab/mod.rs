@@ -53,23 +53,24 @@ impl Lab {
         })
     }
 
+    /// Cleans up all that it can, and then gives the first error.
     pub async fn stop(&self) -> Checked {
+        let mut ended = Vec::new();
         if let Some(ddl) = self.catalog.get().and_then(|catalog| catalog.ddl()) {
             for name in self.made.take() {
-                let dropped = match name.table.is_empty() {
+                ended.push(match name.table.is_empty() {
                     true => ddl.drop_namespace(&name.namespace).await,
                     false => ddl.drop_table(&name).await,
-                };
-                // A check may have dropped it, or been refused it.
-                let is_absent = |kind| kind == ErrorKind::NotFound || REFUSALS.contains(&kind);
-                dropped
-                    .or_else(|error| if is_absent(error.kind()) { Ok(()) } else { Err(error) })?;
+                });
             }
         }
+        // A check may have dropped it, or been refused it.
+        let is_absent = |kind| kind == ErrorKind::NotFound || REFUSALS.contains(&kind);
+        ended.retain(|dropped| !dropped.as_ref().is_err_and(|error| is_absent(error.kind())));
         for fixture in self.others.take().iter().chain([&self.fixture]) {
-            fixture.stop().await?;
+            ended.push(fixture.stop().await);
         }
-        Ok(())
+        Ok(ended.into_iter().collect::<Result<()>>()?)
     }
 
     pub fn has(&self, claim: Claim) -> bool {

@@ -22,6 +22,11 @@ bugs! {
     MissingTableIsInternal "catalog::unknown_names" "expected: NotFound error",
     NamesKeepCase "catalog::names_ignore_case" "NotFound error",
     AsOfReadsThePresent "catalog::as_of" "got: 5",
+    SchemaNamesAColumnTwice "catalog::schema" "twice",
+    EverySettingAccepted "catalog::unknown_setting" "got: true",
+    UnknownUserHasEveryRight "catalog::unknown_user" "expected: Denied error",
+    NamespaceWithTablesStays "ddl::namespaces" "once dropped",
+    UniqueKeysNotEnforced "ddl::unique_key" "expected: Duplicate error",
     CreateReplacesTheTable "ddl::tables" "expected: AlreadyExists error",
     NotNullForgotten "ddl::definition" "nullable",
     PropertiesIgnored "ddl::bad_definitions" "an unknown property",
@@ -138,6 +143,7 @@ bugs! {
     EmptyEpochKeepsOldMarker "streaming::offsets" "an epoch of no rows",
     MarkerKeptInTheConnection "streaming::restart" "after a restart",
     OneMarkerForAllStreams "streaming::separate_streams" "of another stream",
+    EpochUpsertsAppend "streaming::upserts" "Duplicate",
     EpochAppliedTwice "streaming::replayed_epoch" "a replay of epoch 1",
     SkippedEpochAccepted "streaming::skipped_epoch" "epoch 2 with none before it",
     OnlyEpochNumbersCompared "streaming::skipped_epoch" "from another offset",
@@ -149,3 +155,28 @@ bugs! {
 
     RangeLosesItsStart "sql::queries" ">=",
 }
+
+/// Further checks that a bug must fail, so that those too are seen to be able to.
+pub const ALSO: &[(Bug, &str)] = &[
+    (Bug::PartitionsOverlap, "catalog::primary_key"),
+    (Bug::TimesKeepMilliseconds, "types::all_columns"),
+    (Bug::LastPartitionLost, "types::left_out"),
+    (Bug::TaskSwallowsInputError, "types::not_null"),
+    (Bug::LastPartitionLost, "partitions::snapshot_under_writes"),
+    (Bug::EmptyTextBecomesNull, "modes::append"),
+    (Bug::EmptyTextBecomesNull, "modes::upsert"),
+    (Bug::EmptyTextBecomesNull, "modes::replace"),
+    (Bug::EmptyOverwriteDoesNothing, "modes::no_rows"),
+    (Bug::LastPartitionLost, "rivals::appends"),
+    (Bug::LastPartitionLost, "changes::mixed"),
+    (Bug::LastPartitionLost, "changes::delete"),
+    (Bug::RowsAppearInFinish, "changes::new_keys"),
+    (Bug::RowsAppearInFinish, "changes::not_null"),
+    (Bug::TasksPublishTheirRows, "streaming::one_handle"),
+    (Bug::EpochAppliedTwice, "streaming::rival_drivers"),
+    (Bug::LastPartitionLost, "streaming::dropped_table"),
+    (Bug::AppendReplacesDuplicates, "sql::insert"),
+    (Bug::UpdateResetsOtherColumns, "sql::other_writes"),
+    (Bug::JointWritesCommitOneByOne, "sql::transaction"),
+    (Bug::CreateReplacesTheTable, "sql::create_and_drop"),
+];

@@ -8,8 +8,8 @@ use connector_sdk::arrow::datatypes::{Field, Schema, SchemaRef};
 use connector_sdk::scan::Reads;
 use connector_sdk::write::{Absent, Assignment, BatchWrites, Committer, Outcome, StreamingWrite};
 use connector_sdk::{
-    Catalog, Context, Envelope, Error, ErrorKind, FieldExt, Opened, Result, Table, TableDefinition,
-    TableName, Transaction, async_trait,
+    Access, Catalog, Context, Envelope, Error, ErrorKind, FieldExt, Opened, Result, Table,
+    TableDefinition, TableName, Transaction, async_trait,
 };
 use connector_testkit::Claim::*;
 use connector_testkit::memory::{Memory, MemoryCatalog, NO_CASE, Options};
@@ -43,11 +43,12 @@ pub struct Broken {
     pub connection: u64,
     /// Whether its text columns are marked as trimmed.
     pub is_trimmed: bool,
+    has_namespaces: bool,
 }
 
 impl Broken {
-    pub fn new(bug: Bug, is_trimmed: bool) -> Self {
-        Self { bug, system: Arc::default(), connection: 0, is_trimmed }
+    pub fn new(bug: Bug, is_trimmed: bool, has_namespaces: bool) -> Self {
+        Self { bug, system: Arc::default(), connection: 0, is_trimmed, has_namespaces }
     }
 
     /// Some bugs take complete answers, or rows in one order, and so one partition.
@@ -78,7 +79,8 @@ impl Fixture for Broken {
             .secret(TOKEN)
             .with([Read, Filters, Columns, Aggregate, TopN, Statistics, Ordering])
             .with([Append, Upsert, Replace, Overwrite, OverwriteWhere, RowChanges, Streaming])
-            .with([JointWrites, Retries, Ddl, PrimaryKeys, UniqueKeys])
+            .with(self.has_namespaces.then_some(Namespaces))
+            .with([JointWrites, Retries, Authorizer, Ddl, PrimaryKeys, UniqueKeys])
             .with([Snapshot, Atomic, ExactlyOnce, CloseEstimates])
             .with((self.bug != Bug::LimitNotClaimed).then_some(Limit))
     }
@@ -111,11 +113,32 @@ impl Catalog for Broken {
     fn ddl(&self) -> Option<&dyn connector_sdk::Ddl> {
         Some(self)
     }
+
+    fn authorizer(&self) -> Option<&dyn connector_sdk::Authorizer> {
+        Some(self)
+    }
+
+    fn check_setting(&self, _name: &str, _value: &str) -> Result<bool> {
+        Ok(self.bug == Bug::EverySettingAccepted)
+    }
+}
+
+#[async_trait]
+impl connector_sdk::Authorizer for Broken {
+    async fn check(&self, user: &str, _table: &TableName, _access: Access) -> Result<()> {
+        match self.bug {
+            Bug::UnknownUserHasEveryRight => Ok(()),
+            _ => Err(Error::new(ErrorKind::Denied, format!("there is no user {user}"))),
+        }
+    }
 }
 
 #[async_trait]
 impl connector_sdk::Ddl for Broken {
-    async fn create_namespace(&self, _name: &str) -> Result<()> {
+    async fn create_namespace(&self, name: &str) -> Result<()> {
+        if self.has_namespaces {
+            return self.inner().create_namespace(name).await;
+        }
         let kind = if self.bug == Bug::RefusalIsInternal {
             ErrorKind::Internal
         } else {
@@ -124,8 +147,12 @@ impl connector_sdk::Ddl for Broken {
         Err(Error::new(kind, "there is one namespace"))
     }
 
-    async fn drop_namespace(&self, _name: &str) -> Result<()> {
-        Err(Error::unsupported("there is one namespace"))
+    async fn drop_namespace(&self, name: &str) -> Result<()> {
+        let tables = self.inner().begin(&Context::default()).await?.tables(name).await?;
+        if self.bug == Bug::NamespaceWithTablesStays && !tables.is_empty() {
+            return Ok(());
+        }
+        self.inner().drop_namespace(name).await
     }
 
     async fn create_table(&self, name: &TableName, definition: &TableDefinition) -> Result<()> {
@@ -137,6 +164,7 @@ impl connector_sdk::Ddl for Broken {
         }
         match self.bug {
             Bug::CreateReplacesTheTable => drop(self.inner().drop_table(name).await),
+            Bug::UniqueKeysNotEnforced => definition.keys.clear(),
             Bug::PropertiesIgnored => definition.properties.clear(),
             Bug::NotNullForgotten => {
                 for field in &mut definition.columns {
@@ -254,6 +282,9 @@ impl BrokenTable {
 
 impl Table for BrokenTable {
     fn schema(&self) -> SchemaRef {
+        if self.broken.bug == Bug::SchemaNamesAColumnTwice {
+            return self.inner.schema().project(&[0, 1, 1]).unwrap().into();
+        }
         self.defined().map_or(self.inner.schema(), |asked| Schema::new(asked.columns).into())
     }
 

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use connector_testkit::{Check, Outcome, Subject, checks, serve_if_worker};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use bugs::{BUGS, Bug};
+use bugs::{ALSO, BUGS, Bug};
 
 fn subject(bug: Bug, check: &str) -> Subject {
     match check {
@@ -25,11 +25,10 @@ fn subject(bug: Bug, check: &str) -> Subject {
             Subject::new(&format!("{bug:?}"), move || async move { Ok(numbers::Numbers(bug)) })
         }
         _ => {
-            let is_trimmed = check == "types::trimmed";
-            Subject::new(
-                "wrapped",
-                move || async move { Ok(catalog::Broken::new(bug, is_trimmed)) },
-            )
+            let (is_trimmed, has_namespaces) =
+                (check == "types::trimmed", check == "ddl::namespaces");
+            let start = move || catalog::Broken::new(bug, is_trimmed, has_namespaces);
+            Subject::new("wrapped", move || async move { Ok(start()) })
         }
     }
 }
@@ -61,14 +60,16 @@ fn main() -> ExitCode {
             .map(|bug| subject(bug, "partitions::another_process")),
     );
     let mut trials = Vec::new();
-    for &(bug, name, words) in BUGS {
+    let cases: Vec<_> =
+        BUGS.iter().copied().chain(ALSO.iter().map(|&(bug, name)| (bug, name, ""))).collect();
+    for &(bug, name, words) in &cases {
         let check = checks().into_iter().find(|check| check.name() == name).expect(name);
         trials.push(Trial::ignorable_test(format!("{name}::catches::{bug:?}"), move || {
             is_caught(bug, &check, words)
         }));
     }
     for check in
-        checks().into_iter().filter(|check| BUGS.iter().any(|(_, name, _)| *name == check.name()))
+        checks().into_iter().filter(|check| cases.iter().any(|(_, name, _)| *name == check.name()))
     {
         trials.push(Trial::ignorable_test(
             format!("{}::passes_with_no_bug", check.name()),

@@ -97,6 +97,10 @@ impl RowChanges for BrokenTable {
 
 #[async_trait]
 impl StreamingWrite for BrokenTable {
+    fn offers(&self, mode: &Mode) -> bool {
+        self.inner.streaming_writes().unwrap().offers(mode)
+    }
+
     async fn marker(&self, stream: &str) -> Result<Option<Marker>> {
         self.inner.streaming_writes().unwrap().marker(&self.stream_name(stream)).await
     }
@@ -176,6 +180,7 @@ impl BrokenWrite {
         }
         let mode = match (self.bug, request.mode.clone()) {
             (AppendReplacesDuplicates | KeysCheckedBeforeTheCommit, Mode::Append) => Mode::Replace,
+            (EpochUpsertsAppend, Mode::Upsert) if epoch.is_some() => Mode::Append,
             (ReplaceKeepsOtherColumns, Mode::Replace) => Mode::Upsert,
             (EmptyOverwriteDoesNothing, Mode::Overwrite(_)) if rows.num_rows() == 0 => Mode::Append,
             (OverwriteDeletesWhereNull, Mode::Overwrite(Some(filter))) => {

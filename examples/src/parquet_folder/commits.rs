@@ -9,6 +9,8 @@ use connector_sdk::write::Marker;
 use connector_sdk::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::DataFile;
+
 pub(super) const COMMITS: &str = "_commits";
 
 /// All that writes have done to the folder so far.
@@ -19,7 +21,7 @@ pub(super) struct Commit {
     pub number: u64,
     pub added: Vec<String>,
     /// Those of the user's own files that were overwritten.
-    pub removed: BTreeSet<String>,
+    pub removed: BTreeSet<DataFile>,
     pub markers: BTreeMap<String, Marker>,
 }
 

@@ -6,9 +6,9 @@
 //! _commits/<number>.json  the files that were added and removed so far, and streams' markers
 //! ```
 //!
-//! - Files that an overwrite removes stay on disk, for the snapshots that still read them. So give no
-//!   new file the name of a removed one. Other programs know of no commits, and see only `*.parquet`.
-//! - The first file gives the columns, all nullable. Each other file must have them too.
+//! - Files that an overwrite removes stay on disk, for the snapshots that still read them. Other
+//!   programs know of no commits, and see only `*.parquet`.
+//! - The first file gives the columns, all nullable. Each other file must have just those.
 //! - If another program changes a file, snapshots that have it fail with `Conflict`.
 //! - Folders within the folder, and so Hive's partitions, are refused. So are Delta and Hudi tables.
 
@@ -88,11 +88,20 @@ impl Snapshot {
         let fields = fields.iter().map(|field| field.as_ref().clone().with_nullable(true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let commit = Arc::new(Commit::latest(&folder.path)?);
+        let is_reused = |file: &&DataFile| {
+            commit.removed.iter().any(|old| old.name == file.name && old != *file)
+        };
+        if let Some(DataFile { name, .. }) = own_files.iter().find(is_reused) {
+            let advice = "rename it if its rows should count, or else delete it";
+            return Err(Error::invalid(format!(
+                "{name} has changed since an overwrite removed it; {advice}"
+            )));
+        }
         Ok(Self { folder, schema, own_files: own_files.into(), commit })
     }
 
     fn files(&self) -> impl Iterator<Item = DataFile> {
-        let own = self.own_files.iter().filter(|file| !self.commit.removed.contains(&file.name));
+        let own = self.own_files.iter().filter(|file| !self.commit.removed.contains(*file));
         let added =
             self.commit.added.iter().map(|name| DataFile { name: name.clone(), stamp: None });
         own.cloned().chain(added)

@@ -69,11 +69,20 @@ impl ScanBuilder for Builder {
 impl Builder {
     fn plan(&self) -> Result<RowGroups> {
         let (mut partitions, mut rows, mut all) = (Vec::new(), 0, 0);
+        let schema = &self.table.schema;
+        let filtered: Vec<_> = self.filters.iter().flat_map(Expr::columns).collect();
         for file in self.table.files() {
             let (_, footer) = self.table.folder.open(&file)?;
             let mut passes = vec![true; footer.metadata().num_row_groups()];
-            for field in self.filters.iter().flat_map(Expr::columns).filter(|it| has_statistics(it))
+            if let Some(more) =
+                footer.schema().fields().iter().find(|it| find_column(schema, it.name()).is_err())
             {
+                let cause = format!("column {} is not in the first file", more.name());
+                return Err(Error::invalid(cause).context(&file.name));
+            }
+            for field in schema.fields().iter().filter(|it| {
+                filtered.iter().any(|used| used.name() == it.name()) && has_statistics(it)
+            }) {
                 self.rule_out(field, &footer, &mut passes).map_err(|it| it.context(&file.name))?;
             }
             all += passes.len();

@@ -122,7 +122,7 @@ impl FolderWrite {
                     return conflict("another write has committed since the folder was opened");
                 }
                 next.added.clear();
-                next.removed.extend(self.table.own_files.iter().map(|file| file.name.clone()));
+                next.removed.extend(self.table.own_files.iter().cloned());
             }
             if let Some(Epoch { stream, from, to, .. }) = &self.epoch {
                 match next.markers.insert(stream.clone(), to.clone()) {

@@ -64,6 +64,9 @@ async fn files_that_are_there_are_read_pruned_and_overwritten_but_never_changed(
     );
     assert_eq!(answer(before.scan().aggregate([], [Measure::count_rows()])).await, "200");
     assert_eq!(fs::read(path.join("a.parquet")).unwrap(), original);
+    save(&path.join("a.parquet"), &numbers(["n", "minus"], 0..1));
+    let reused = open(path).await.err().unwrap().to_string();
+    assert!(reused.contains("a.parquet has changed since an overwrite removed it"), "{reused}");
 }
 
 #[tokio::test]
@@ -74,10 +77,7 @@ async fn what_cannot_be_read_whole_is_refused_by_name() {
     save(&path.join("a.parquet"), &numbers(["n", "minus"], 0..1));
     save(&path.join("b.parquet"), &numbers(["n", "other"], 1..2));
     let filtered = open(path).await.unwrap().scan().filter(col("n").gt(lit(0)));
-    assert_eq!(
-        answer(filtered).await,
-        "NotFound: b.parquet: no column is named minus; there are: n, other"
-    );
+    assert_eq!(answer(filtered).await, "Invalid: b.parquet: column other is not in the first file");
     fs::write(path.join("b.parquet"), "cut short").unwrap();
     assert!(answer(open(path).await.unwrap().scan()).await.starts_with("Invalid: b.parquet: "));
     for (name, cause) in
