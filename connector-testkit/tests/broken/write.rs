@@ -394,15 +394,18 @@ impl BatchWrite for BrokenWrite {
     }
 
     async fn abort(self, messages: Vec<Note>) -> Result<()> {
-        let is_known = |file| messages.iter().any(|message| message.0 == file);
-        let rows = match self.bug {
-            AbortLeavesStagedFiles => return Ok(()),
-            AbortForgetsLostMessages => self.unstage(|name| is_known(name.1), |_| true),
-            _ => self.unstage(|name| name.0 == self.number, |_| true),
-        };
+        let is_own = |name: &(u64, u64)| name.0 == self.number;
         if matches!(self.bug, AbortLeavesRows | DroppedWriteCommits) {
-            self.publish(rows).await?;
+            let files = self.staging().files.lock().clone();
+            let batches = files.iter().filter(|(name, _)| is_own(name)).flat_map(|(_, rows)| rows);
+            self.publish(concat_batches(&self.schema, batches)?).await?;
         }
+        let is_gone = |name: &(u64, u64)| match self.bug {
+            AbortLeavesStagedFiles => false,
+            AbortForgetsLostMessages => messages.iter().any(|message| message.0 == name.1),
+            _ => is_own(name),
+        };
+        self.unstage(is_gone, |_| false);
         Ok(())
     }
 }

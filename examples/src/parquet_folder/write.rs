@@ -1,6 +1,6 @@
 //! Each attempt at a task writes a file of its own, and the commit names the files that count.
 
-use std::fs;
+use std::{fs, io};
 
 use connector_sdk::write::*;
 use connector_sdk::{Error, ErrorKind, Payload, Result, async_trait};
@@ -144,11 +144,13 @@ impl FolderWrite {
     /// Removes this write's other files, such as those of attempts that lost.
     fn keep_only(&self, files: &[String]) -> Result<()> {
         let folder = &self.table.folder.path;
-        if files.is_empty() {
-            return match fs::remove_dir_all(folder.join(&self.staging)) {
-                Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-                _ => Ok(()),
-            };
+        while files.is_empty() {
+            match fs::remove_dir_all(folder.join(&self.staging)) {
+                // A task that was dropped may have had one last file on its way.
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+                _ => return Ok(()),
+            }
         }
         for entry in fs::read_dir(folder.join(&self.staging))? {
             let path = entry?.path();
