@@ -3,27 +3,27 @@
 //! Implement [`Fixture`], list the connector's [`Claims`], and call [`conformance!`] in a test that
 //! has `harness = false`:
 //!
-//! ```no_run
-//! use connector_sdk::{Opened, Result, async_trait};
+//! ```
+//! use connector_sdk::arrow::array::{RecordBatch, record_batch};
+//! use connector_sdk::{Opened, Result, async_trait, table_from_fn};
 //! use connector_testkit::{Claim, Claims, Fixture, conformance};
-//! # use connector_sdk::arrow::array::RecordBatch;
-//! # fn my_table() -> std::sync::Arc<dyn connector_sdk::Table> { unimplemented!() }
-//! # fn its_rows() -> RecordBatch { unimplemented!() }
+//! # use connector_sdk::arrow::{array as arrow_array, datatypes as arrow_schema};
 //!
-//! struct Mine;
+//! struct Mine(RecordBatch);
 //!
 //! #[async_trait]
 //! impl Fixture for Mine {
 //!     fn claims(&self) -> Claims {
-//!         Claims::known_rows(its_rows()).with([Claim::Read, Claim::Filters])
+//!         Claims::known_rows(self.0.clone()).with([Claim::Read])
 //!     }
 //!
 //!     async fn open(&self) -> Result<Opened> {
-//!         Ok(Opened::Table(my_table()))
+//!         let rows = self.0.clone();
+//!         Ok(Opened::Table(table_from_fn(rows.schema(), move || [Ok(rows.clone())])))
 //!     }
 //! }
 //!
-//! conformance!(mine => Mine);
+//! conformance!(mine => Mine(record_batch!(("n", Int64, [1, 2, 3]))?));
 //! ```
 //!
 //! `cargo test` then runs each [`Check`] as a test named `mine::suite::check`. One that does not

@@ -23,7 +23,8 @@ pub(crate) enum Trouble {
     TaskFails(usize),
     /// The first task of this stage ends, but its message never reaches the coordinator.
     MessageLost(usize),
-    /// Each task fails, then ends with its message lost, and then succeeds.
+    /// Each task fails, then ends with its message lost, and then succeeds. This and the next two
+    /// leave alone a write that may not be retried.
     Retried,
     /// Two attempts at each task run at once, and either may win.
     Rivals,

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::datatypes::SchemaRef;
-use connector_sdk::scan::ScanRequest;
 use connector_sdk::write::Mode;
 use connector_sdk::{
     Catalog, Context, Opened, Result, Scalar, Table, TableName, eval, find_column,
@@ -16,7 +15,7 @@ use connector_sdk::{
 
 use super::{ID, Kind, Reading};
 use crate::claims::Tables;
-use crate::data::{Lines, Sampler, both, same_rows, values};
+use crate::data::{Lines, Sampler, both, replaced, same_rows, values};
 use crate::harness::worker::Elsewhere;
 use crate::outcome::{Checked, During, REFUSALS, broke, equal, refused, skip};
 use crate::{Claim, Claims, Fixture};
@@ -197,10 +196,7 @@ impl Place {
     /// Row `number`, with `value` in `column`, which takes the value's type.
     pub fn row_with(&self, number: usize, column: usize, value: &Scalar) -> Checked<RecordBatch> {
         let row = self.sampler.rows(number..number + 1)?;
-        let names = self.schema.fields().iter().map(|field| field.name());
-        let mut columns = row.columns().to_vec();
-        columns[column] = value.array().clone();
-        Ok(RecordBatch::try_from_iter(names.zip(columns))?)
+        Ok(replaced(&row, column, value.array().clone())?)
     }
 
     /// The fixture's rows with the table's columns and types, which must lose nothing of them.
@@ -226,7 +222,7 @@ impl Place {
     /// What a reader finds now.
     pub async fn rows(&self) -> Checked<RecordBatch> {
         if self.claims.has(Claim::Read) {
-            return Reading::of(&self.load().await?, &ScanRequest::default()).await?.rows().await;
+            return Reading::whole(&self.load().await?).await?.rows().await;
         }
         let neither = || broke("reading the table", "Claim::Read or Fixture::stored", "neither");
         self.conformed(&self.fixture.stored(&self.name).await?.ok_or_else(neither)?)

@@ -26,6 +26,10 @@ impl Reading {
         Ok(Self { remaining, decisions, batch: scan.batch().await?, scan })
     }
 
+    pub async fn whole(table: &Arc<dyn Table>) -> Result<Self> {
+        Self::of(table, &ScanRequest::default()).await
+    }
+
     /// The answers to offers of one kind, as [`Decision::kind`] names it.
     pub fn verdicts<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Verdict> {
         self.decisions.iter().filter(move |made| made.kind == kind).map(|made| &made.verdict)

@@ -12,11 +12,17 @@ use crate::data::values;
 use crate::outcome::{Checked, During, REFUSALS, skip};
 
 impl Lab {
-    /// Whether the kit may define a column of this type. It skips the check if it can define none.
-    pub fn has_type(&self, data_type: &DataType) -> Checked<bool> {
-        match self.claims.tables {
-            Tables::Defined(has) => Ok(has(data_type)),
-            _ => skip("the fixture has one table, with columns of its own"),
+    /// Whether the kit may define a column of this type.
+    pub fn has_type(&self, data_type: &DataType) -> bool {
+        matches!(self.claims.tables, Tables::Defined(has) if has(data_type))
+    }
+
+    /// Skips the check unless the kit defines tables.
+    pub fn needs_definitions(&self) -> Checked {
+        if self.defines_tables() {
+            Ok(())
+        } else {
+            skip("the fixture has one table, with columns of its own")
         }
     }
 
@@ -27,7 +33,7 @@ impl Lab {
     /// A nullable column of each type and collation that is claimed, named after it.
     pub fn columns(&self) -> Vec<Field> {
         let types = values::types().into_iter();
-        let types = types.filter(|(_, data_type)| self.has_type(data_type).unwrap_or(false));
+        let types = types.filter(|(_, data_type)| self.has_type(data_type));
         let mut columns: Vec<_> = types
             .map(|(name, data_type)| Field::new(format!("a_{name}"), data_type, true))
             .collect();
@@ -42,7 +48,7 @@ impl Lab {
     pub fn define(&self, columns: impl IntoIterator<Item = Field>) -> TableDefinition {
         use DataType::*;
         let mut id_types = [Int64, Int32, UInt64, UInt32, Utf8, Utf8View].into_iter();
-        let id_type = id_types.find(|id_type| self.has_type(id_type).unwrap_or(false));
+        let id_type = id_types.find(|id_type| self.has_type(id_type));
         let id = id_type.map(|id_type| Field::new(ID, id_type, false));
         let is_keyed = id.is_some() && self.has(Claim::PrimaryKeys);
         TableDefinition {

@@ -77,6 +77,13 @@ impl Job {
         self.start().end().await
     }
 
+    /// Like [`Job::run`], with what the host saw of it.
+    pub async fn watch(self) -> (Result<Written>, Seen) {
+        let write = self.start();
+        let seen = write.seen.clone();
+        (write.end().await, std::mem::take(&mut *seen.lock()))
+    }
+
     /// Runs it in the background, as far as the end of its first stage.
     pub fn start(self) -> Writing {
         let (pauses, paused) = mpsc::unbounded_channel();
@@ -130,7 +137,7 @@ impl Job {
 
 /// A write under way. Dropping it drops the write's future.
 pub(crate) struct Writing {
-    pub seen: Arc<parking_lot::Mutex<Seen>>,
+    seen: Arc<parking_lot::Mutex<Seen>>,
     paused: mpsc::UnboundedReceiver<Pause>,
     resume: Option<oneshot::Sender<()>>,
     running: JoinSet<Result<Written>>,

@@ -133,14 +133,12 @@ impl Pending {
             next.namespace_mut(&name.namespace).ok().and_then(|all| all.get_mut(&name.table));
         let table =
             table.filter(|table| table.id == read.id).ok_or_else(|| conflict("was dropped"))?;
-        if let Some(Epoch { stream, from, to, .. }) = &intent.epoch {
-            match table.markers.insert(stream.clone(), to.clone()) {
-                marker if marker.as_ref() == Some(to) => return Ok(false),
-                marker if marker != *from => {
-                    return Err(conflict("holds another offset for this stream"));
-                }
-                _ => {}
-            }
+        if let Some(epoch) = &intent.epoch {
+            match epoch.turn(table.markers.get(&epoch.stream)) {
+                Turn::Due => table.markers.insert(epoch.stream.clone(), epoch.to.clone()),
+                Turn::Done => return Ok(false),
+                Turn::Missed => return Err(conflict("holds another offset for this stream")),
+            };
         } else if !matches!(intent.action, Action::Rows(Mode::Append, _))
             && table.changed != read.changed
         {

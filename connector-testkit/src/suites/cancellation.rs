@@ -1,8 +1,10 @@
 //! Dropping a stream or a write stops it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use connector_sdk::scan::{Metrics, ScanRequest};
+use connector_sdk::Envelope;
+use connector_sdk::scan::{AnyReader, Metrics};
 use futures::{StreamExt, TryStreamExt};
 
 use super::MANY_ROWS;
@@ -19,36 +21,40 @@ suite! { "cancellation":
 
 /// With fewer batches, reading a little ahead cannot be told from reading on.
 const FEWEST_BATCHES: usize = 8;
-const TOO_FEW: &str = "no partition has";
 const SETTLED_AFTER: Duration = Duration::from_millis(300);
 
 async fn scan_stops(lab: &Lab) -> Checked {
-    match stops(lab, MANY_ROWS).await {
-        Err(Stop::Skip(reason)) if reason.starts_with(TOO_FEW) => stops(lab, 8 * MANY_ROWS).await,
-        checked => checked,
-    }
-}
-
-async fn stops(lab: &Lab, rows: usize) -> Checked {
     let narrow = lab.define([]);
     let is_possible = !narrow.columns.is_empty() && lab.can_define(&narrow).await?;
-    let mut place = lab.table_of(&if is_possible { narrow } else { lab.plain() }).await?;
-    place.tasks = 1;
-    place.filled(Some(rows)).await?;
-    let reading = Reading::of(&place.load().await?, &ScanRequest::default()).await?;
-    let (reader, mut read) = (&reading.batch.reader, Vec::new());
-    for partition in &reading.batch.partitions {
-        let metrics = Metrics::default();
-        let batches = reader.read_any(partition, metrics.clone()).await?;
-        read.push((batches.try_collect::<Vec<_>>().await?.len(), partition, metrics.all()));
+    let definition = if is_possible { narrow } else { lab.plain() };
+    for rows in [MANY_ROWS, 8 * MANY_ROWS] {
+        let mut place = lab.table_of(&definition).await?;
+        place.tasks = 1;
+        place.filled(Some(rows)).await?;
+        let reading = Reading::whole(&place.load().await?).await?;
+        let (reader, mut read) = (reading.batch.reader.as_ref(), Vec::new());
+        for partition in &reading.batch.partitions {
+            let metrics = Metrics::default();
+            let batches = reader.read_any(partition, metrics.clone()).await?;
+            read.push((batches.try_collect::<Vec<_>>().await?.len(), partition, metrics.all()));
+        }
+        if read.iter().all(|(.., counters)| counters.is_empty()) {
+            return skip("the reader does not count its work in Metrics");
+        }
+        let longest = read.into_iter().max_by_key(|(batches, ..)| *batches);
+        if let Some((FEWEST_BATCHES.., partition, whole)) = longest {
+            return stops(reader, partition, whole).await;
+        }
     }
-    if read.iter().all(|(.., counters)| counters.is_empty()) {
-        return skip("the reader does not count its work in Metrics");
-    }
-    let longest = read.into_iter().max_by_key(|(batches, ..)| *batches);
-    let Some((FEWEST_BATCHES.., partition, whole)) = longest else {
-        return skip(format!("{TOO_FEW} {FEWEST_BATCHES} batches"));
-    };
+    skip(format!("no partition has {FEWEST_BATCHES} batches"))
+}
+
+/// `whole` has the counters of reading the partition to its end.
+async fn stops(
+    reader: &dyn AnyReader,
+    partition: &Envelope,
+    whole: BTreeMap<&str, u64>,
+) -> Checked {
     let metrics = Metrics::default();
     let mut batches = reader.read_any(partition, metrics.clone()).await?;
     batches.next().await.transpose()?;
@@ -83,9 +89,7 @@ async fn scan_lets_go(lab: &Lab) -> Checked {
     let table = place.load().await?;
     // More often than a pool usually has connections.
     for batches_read in (0..40).map(|round| round % 2) {
-        let reading = Reading::of(&table, &ScanRequest::default())
-            .await
-            .during("a scan after dropped ones")?;
+        let reading = Reading::whole(&table).await.during("a scan after dropped ones")?;
         if let Some(partition) = reading.batch.partitions.first() {
             let batches = reading.batch.reader.read_any(partition, Metrics::default()).await;
             batches
@@ -95,7 +99,7 @@ async fn scan_lets_go(lab: &Lab) -> Checked {
                 .await?;
         }
     }
-    let again = Reading::of(&table, &ScanRequest::default()).await?.rows().await?;
+    let again = Reading::whole(&table).await?.rows().await?;
     same_rows("a whole scan after dropped ones", &rows, &again)?;
     drop(table);
     if lab.needs_rows().is_ok() {

@@ -1,13 +1,12 @@
 //! Inserting, updating and deleting single rows.
 
-use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::write::Change::{Delete, Insert, Update};
 use connector_sdk::{ErrorKind, Scalar};
 
 use super::rivals::race;
 use super::scenario::{OLD, Scenario, changes};
 use crate::Claim;
-use crate::data::{after, both};
+use crate::data::{after, both, replaced};
 use crate::lab::Lab;
 use crate::outcome::{Checked, broke, refused, skip};
 
@@ -40,10 +39,8 @@ async fn some_columns(lab: &Lab) -> Checked {
         return skip("every column is in the key");
     };
     changes(&place, &[(Update, &old, &new.project(&[column])?)]).await?.run().await?;
-    let mut columns = old.columns().to_vec();
-    columns[column] = new.column(column).clone();
     let case = format!("after an update of {}", place.schema.field(column).name());
-    place.holds(case, &RecordBatch::try_new(old.schema(), columns)?).await
+    place.holds(case, &replaced(&old, column, new.column(column).clone())?).await
 }
 
 async fn new_keys(lab: &Lab) -> Checked {

@@ -1,6 +1,5 @@
 //! The connector offers just the capabilities that its fixture lists.
 
-use connector_sdk::scan::ScanRequest;
 use connector_sdk::write::{self, Mode};
 use connector_sdk::{Context, ErrorKind, Key, Result, TableDefinition};
 
@@ -51,7 +50,7 @@ async fn is_offered(lab: &Lab, claim: Claim) -> Checked<bool> {
         Statistics | Ordering if builder.is_none() => false,
         Statistics => {
             place.filled(None).await?;
-            let reading = Reading::of(&place.load().await?, &ScanRequest::default()).await?;
+            let reading = Reading::whole(&place.load().await?).await?;
             reading.scan.estimated_rows().is_some()
         }
         Ordering => reports::reports_an_order(&place).await?,
@@ -65,10 +64,9 @@ async fn is_offered(lab: &Lab, claim: Claim) -> Checked<bool> {
         Retries => {
             let may_retry = std::cell::Cell::new(false);
             let probed = scenario::for_each(lab, async |scenario| {
-                let write = scenario.job.start();
-                let seen = write.seen.clone();
-                write.end().await?;
-                may_retry.set(may_retry.get() || seen.lock().may_retry);
+                let (ended, seen) = scenario.job.watch().await;
+                ended?;
+                may_retry.set(may_retry.get() || seen.may_retry);
                 Ok(())
             });
             unless_skipped(probed.await)?;

@@ -24,10 +24,6 @@ suite! { "ddl":
     show_create [Ddl, Dialect] "The statement that a catalog shows for a table creates one like it",
 }
 
-pub(super) fn needs_definitions(lab: &Lab) -> Checked {
-    if lab.defines_tables() { Ok(()) } else { skip("the fixture lets the kit define no table") }
-}
-
 async fn is_listed(lab: &Lab, name: &TableName) -> Checked<bool> {
     let transaction = lab.catalog().await?.begin(&Context::default()).await?;
     let (names, wanted) = match name.table.is_empty() {
@@ -38,7 +34,7 @@ async fn is_listed(lab: &Lab, name: &TableName) -> Checked<bool> {
 }
 
 async fn namespaces(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let (ddl, namespace) = (lab.ddl().await?, lab.new_namespace());
     let (itself, table) = (TableName::new(&namespace, ""), TableName::new(&namespace, "t"));
     refused("dropping it before it is made", &[NotFound], ddl.drop_namespace(&namespace).await)?;
@@ -65,7 +61,7 @@ async fn namespaces(lab: &Lab) -> Checked {
 }
 
 async fn tables(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let (ddl, place) = (lab.ddl().await?, lab.table().await?);
     let (name, rows) = (&place.name, place.filled(Some(10)).await?);
     for again in [name.clone(), TableName::new(&name.namespace, name.table.to_uppercase())] {
@@ -86,7 +82,7 @@ fn outline(fields: &[Arc<Field>]) -> Vec<(String, bool)> {
 }
 
 async fn definition(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let columns = lab.columns().into_iter().enumerate();
     let definition =
         lab.define(columns.map(|(number, field)| field.with_nullable(number % 2 == 0)));
@@ -106,7 +102,7 @@ async fn definition(lab: &Lab) -> Checked {
 }
 
 async fn bad_definitions(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let plain = lab.plain();
     let with_column = |field: Field| TableDefinition {
         columns: [plain.columns.clone(), vec![field.into()]].concat(),
@@ -141,7 +137,7 @@ async fn bad_definitions(lab: &Lab) -> Checked {
 }
 
 async fn odd_names(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let bystander = lab.table().await?;
     let kept = bystander.filled(Some(3)).await?;
     for odd in [
@@ -181,7 +177,7 @@ async fn odd_names(lab: &Lab) -> Checked {
 }
 
 async fn drop_under_a_write(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let (ddl, place) = (lab.ddl().await?, lab.table().await?);
     let (old, rows) = (place.load().await?, place.sampler.rows(0..10)?);
     let kinds = [ErrorKind::Conflict, NotFound];
@@ -220,7 +216,7 @@ async fn primary_key(lab: &Lab) -> Checked {
 }
 
 async fn unique_key(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let mut definition = lab.plain();
     let Some(column) = definition.columns.iter().position(|field| field.name() != ID) else {
         return skip("no type is claimed for a second column");
@@ -243,7 +239,7 @@ async fn unique_key(lab: &Lab) -> Checked {
 }
 
 async fn show_create(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let (catalog, place) = (lab.catalog().await?, lab.table_of(&lab.define(lab.columns())).await?);
     let dialect = catalog.dialect().ok_or_else(|| broke("", "a dialect", "none"))?;
     let statement = dialect.show_create_table(&place.name).await?;

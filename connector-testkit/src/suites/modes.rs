@@ -7,7 +7,7 @@ use connector_sdk::{ErrorKind, Scalar, Table};
 
 use super::scenario::{self, OLD, Scenario, overwrite_filters, survivors};
 use crate::Claim;
-use crate::data::{after, both};
+use crate::data::{after, both, replaced};
 use crate::lab::{Kind, Lab, Place};
 use crate::outcome::{Checked, During, equal, refused, skip};
 
@@ -81,16 +81,13 @@ async fn some_columns(lab: &Lab, mode: Mode) -> Checked {
 
     let defaults = |rows| default.repeat(rows);
     let old = if mode == Mode::Upsert { before.column(left_out).clone() } else { defaults(OLD)? };
-    let mut columns = new.columns().to_vec();
-    columns[left_out] = concat(&[&old, &defaults(6)?])?;
+    let expected = replaced(&new, left_out, concat(&[&old, &defaults(6)?])?)?;
     let case = format!("after a write without {}", place.schema.field(left_out).name());
-    place.holds(case, &RecordBatch::try_new(new.schema(), columns)?).await?;
+    place.holds(case, &expected).await?;
 
     // NULL that is given is a value like any other.
     if place.schema.field(left_out).is_nullable() {
-        let mut columns = new.columns().to_vec();
-        columns[left_out] = new_null_array(default.data_type(), new.num_rows());
-        let nulls = RecordBatch::try_new(new.schema(), columns)?;
+        let nulls = replaced(&new, left_out, new_null_array(default.data_type(), new.num_rows()))?;
         place.job(Kind::Rows(mode), &nulls).run().await?;
         place.holds("after a write of NULLs", &nulls).await?;
     }

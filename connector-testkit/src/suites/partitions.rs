@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use connector_sdk::arrow::array::RecordBatch;
-use connector_sdk::expr::col;
+use connector_sdk::expr::{Expr, col};
 use connector_sdk::scan::{Metrics, ScanRequest};
-use connector_sdk::{Context, Envelope, TableExt};
+use connector_sdk::{Context, Envelope, Result, TableExt, eval};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
@@ -31,14 +31,13 @@ suite! { "partitions":
     snapshot_under_writes [Read, Atomic, Snapshot] "While writes commit, each scan sees all of some, and nothing of the rest",
 }
 
-async fn whole(place: &Place) -> Checked<Reading> {
-    Ok(Reading::of(&place.load().await?, &ScanRequest::default()).await?)
+fn first_is_not_null(place: &Place) -> Result<Expr> {
+    (!col(place.schema.field(0).name()).is_null()).bind(&place.schema)
 }
 
 /// A scan with something pushed, if the connector takes it, so that partitions carry expressions.
 async fn filtered(place: &Place) -> Checked<Reading> {
-    let filter = (!col(place.schema.field(0).name()).is_null()).bind(&place.schema)?;
-    let request = ScanRequest { filters: vec![filter], ..Default::default() };
+    let request = ScanRequest { filters: vec![first_is_not_null(place)?], ..Default::default() };
     Ok(Reading::of(&place.load().await?, &request).await?)
 }
 
@@ -46,7 +45,7 @@ async fn complete_and_disjoint(lab: &Lab) -> Checked {
     for count in [None, Some(0), Some(1), Some(2), Some(100)] {
         let place = lab.table().await?;
         let rows = place.filled(count).await?;
-        let reading = whole(&place).await?;
+        let reading = Reading::whole(&place.load().await?).await?;
         let case = format!("a table in {} partitions", reading.batch.partitions.len());
         same_rows(case, &rows, &reading.rows().await?)?;
     }
@@ -62,7 +61,7 @@ async fn many_rows(lab: &Lab) -> Checked {
 async fn repeatable(lab: &Lab) -> Checked {
     let place = lab.table().await?;
     let rows = place.filled(None).await?;
-    let reading = whole(&place).await?;
+    let reading = Reading::whole(&place.load().await?).await?;
     let mut first = Vec::new();
     for partition in reading.batch.partitions.iter().rev() {
         first.insert(0, reading.joined(&reading.partition(partition).await?)?);
@@ -81,14 +80,14 @@ async fn repeatable(lab: &Lab) -> Checked {
 async fn two_scans(lab: &Lab) -> Checked {
     let place = lab.table().await?;
     let rows = place.filled(Some(MANY_ROWS / 2)).await?;
-    let (table, all) = (place.load().await?, ScanRequest::default());
-    let (outer, mut read) = (Reading::of(&table, &all).await?, Vec::new());
+    let table = place.load().await?;
+    let (outer, mut read) = (Reading::whole(&table).await?, Vec::new());
     for (number, partition) in outer.batch.partitions.iter().enumerate() {
         let mut batches = outer.batch.reader.read_any(partition, Metrics::default()).await?;
         read.extend(batches.next().await.transpose()?);
         if number == 0 {
             let case = "a scan in the middle of another";
-            same_rows(case, &rows, &Reading::of(&table, &all).await?.rows().await.during(case)?)?;
+            same_rows(case, &rows, &Reading::whole(&table).await?.rows().await.during(case)?)?;
         }
         read.extend(batches.try_collect::<Vec<_>>().await?);
     }
@@ -105,8 +104,7 @@ async fn serializable(lab: &Lab) -> Checked {
     for partition in &mut reading.batch.partitions {
         *partition = Envelope::from_bytes(&partition.to_bytes()?)?;
     }
-    let filter = [(!col(place.schema.field(0).name()).is_null()).bind(&place.schema)?];
-    let least = Lines::of(&connector_sdk::eval::filter(&filter, &rows)?);
+    let least = Lines::of(&eval::filter(&[first_is_not_null(&place)?], &rows)?);
     Lines::of(&reading.rows().await?).between(
         "partitions rebuilt from bytes",
         &least,
@@ -143,7 +141,7 @@ async fn no_secrets(lab: &Lab) -> Checked {
 async fn failed_read(lab: &Lab) -> Checked {
     let place = lab.table().await?;
     let rows = place.filled(Some(MANY_ROWS / 10)).await?;
-    let reading = whole(&place).await?;
+    let reading = Reading::whole(&place.load().await?).await?;
     if !place.fixture.inject(Fault::ReadFails).await? {
         return skip("the fixture cannot make a read fail");
     }
@@ -177,10 +175,10 @@ async fn snapshot(lab: &Lab) -> Checked {
     lab.needs_rows()?;
     let place = lab.table().await?;
     let rows = place.filled(Some(60)).await?;
-    let (table, all) = (place.load().await?, ScanRequest::default());
+    let table = place.load().await?;
     // Some systems take their snapshot at the first read.
     same_rows("the first scan", &rows, &table.scan().collect().await?)?;
-    let planned = Reading::of(&table, &all).await?;
+    let planned = Reading::whole(&table).await?;
     let mut next = 60;
     let mut write = async || {
         next += 10;
@@ -198,25 +196,25 @@ async fn snapshot(lab: &Lab) -> Checked {
     same_rows(
         "a later scan in that transaction",
         &rows,
-        &Reading::of(&table, &all).await?.rows().await?,
+        &Reading::whole(&table).await?.rows().await?,
     )?;
     place.holds("a new transaction", &place.sampler.rows(0..next)?).await
 }
 
 async fn snapshot_of_changed_rows(lab: &Lab) -> Checked {
     scenario::for_each(lab, async |Scenario { place, job, before, .. }| {
-        let (table, all) = (place.load().await?, ScanRequest::default());
+        let table = place.load().await?;
         table.scan().collect().await?;
-        let planned = Reading::of(&table, &all).await?;
+        let planned = Reading::whole(&table).await?;
         job.run().await?;
         same_rows("a scan that was planned before the write", &before, &planned.rows().await?)?;
-        same_rows("a later scan", &before, &Reading::of(&table, &all).await?.rows().await?)
+        same_rows("a later scan", &before, &Reading::whole(&table).await?.rows().await?)
     })
     .await
 }
 
 async fn snapshot_across_tables(lab: &Lab) -> Checked {
-    super::ddl::needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let (first, second) = (lab.table().await?, lab.table().await?);
     let rows = second.filled(Some(10)).await?;
     let transaction = lab.catalog().await?.begin(&Context::default()).await?;

@@ -35,7 +35,9 @@ pub(super) async fn for_each(lab: &Lab, check: impl AsyncFn(Scenario) -> Checked
     for kind in kinds.into_iter().filter(|kind| lab.has(*kind)) {
         check(Scenario::of(lab, kind).await?).await.during(format!("{kind:?}"))?;
     }
-    if let Some(keyless) = lab.keyless().await?.filter(|_| lab.has(Append)) {
+    if lab.has(Append)
+        && let Some(keyless) = lab.keyless().await?
+    {
         let scenario = Scenario::in_table(lab.table_of(&keyless).await?, Append).await?;
         check(scenario).await.during("Append, with no primary key")?;
     }

@@ -4,7 +4,6 @@ use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::write::{Epoch, Marker, Mode, Written};
 use connector_sdk::{Envelope, ErrorKind, Result};
 
-use super::ddl::needs_definitions;
 use super::rivals::race;
 use crate::data::both;
 use crate::lab::{Job, Kind, Lab, Place, Position, Trouble};
@@ -219,7 +218,7 @@ async fn rival_drivers(lab: &Lab) -> Checked {
 }
 
 async fn dropped_table(lab: &Lab) -> Checked {
-    needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let stream = Stream::new(lab).await?;
     stream.advance(1).await?;
     let ddl = lab.ddl().await?;

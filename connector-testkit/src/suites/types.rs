@@ -5,9 +5,9 @@ use connector_sdk::arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use connector_sdk::arrow::compute::concat;
 use connector_sdk::arrow::datatypes::{DataType, Field};
 use connector_sdk::write::Absent;
-use connector_sdk::{FieldExt, Result, Scalar, TableDefinition, eval};
+use connector_sdk::{FieldExt, Scalar, TableDefinition, eval};
 
-use crate::data::{after, both, same_rows, values};
+use crate::data::{after, both, replaced, same_rows, values};
 use crate::lab::{Lab, Place};
 use crate::outcome::{Checked, During, REFUSALS, broke, equal, refused, skip};
 use crate::{Check, Claim};
@@ -35,9 +35,10 @@ pub(super) fn each_type() -> Vec<Check> {
 }
 
 async fn one_type(lab: &Lab, data_type: DataType) -> Checked {
+    lab.needs_definitions()?;
     let field = Field::new("value", data_type.clone(), true);
     let definition = lab.define([field.clone()]);
-    if lab.has_type(&data_type)? {
+    if lab.has_type(&data_type) {
         let column = definition.columns.len() - 1;
         return both_ways(lab, &definition, async |place| round_trip(place, column, &field).await)
             .await;
@@ -99,15 +100,6 @@ fn with_values(
     values: ArrayRef,
 ) -> Checked<RecordBatch> {
     Ok(replaced(&place.sampler.rows(first..first + values.len())?, column, values)?)
-}
-
-fn replaced(rows: &RecordBatch, column: usize, values: ArrayRef) -> Result<RecordBatch> {
-    let mut columns = rows.columns().to_vec();
-    columns[column] = values;
-    let names = rows.schema_ref().fields().iter().map(|field| field.name());
-    Ok(RecordBatch::try_from_iter_with_nullable(
-        names.zip(columns).map(|(name, values)| (name, values, true)),
-    )?)
 }
 
 async fn all_columns(lab: &Lab) -> Checked {

@@ -42,14 +42,13 @@ async fn invisible_before_commit(lab: &Lab) -> Checked {
 
 /// Runs the write with `trouble`, requires an error, and says whether its last stage was reached.
 async fn fails(scenario: &Scenario, case: &str, trouble: Trouble) -> Checked<bool> {
-    let write = scenario.job.clone().with(trouble).start();
-    let seen = write.seen.clone();
-    match write.end().await {
+    let (ended, seen) = scenario.job.clone().with(trouble).watch().await;
+    match ended {
         Ok(_) => Err(broke(case, "an error", "success")),
         Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
             Err(broke(case, "an abort", described(&error)))
         }
-        Err(_) => Ok(seen.lock().reached_last_stage),
+        Err(_) => Ok(seen.reached_last_stage),
     }
 }
 
@@ -119,8 +118,7 @@ async fn no_leftovers(lab: &Lab) -> Checked {
         for trouble in [FAILED_TASK, LOST_MESSAGE] {
             abort_each_stage(&scenario, trouble, is_clean).await?;
         }
-        let trouble = if lab.has(Claim::Retries) { Trouble::Retried } else { Trouble::None };
-        scenario.job.clone().with(trouble).run().await?;
+        scenario.job.clone().with(Trouble::Retried).run().await?;
         is_clean("after a commit").await
     })
     .await
@@ -157,10 +155,9 @@ async fn unknown_outcome(lab: &Lab) -> Checked {
 async fn no_finish(lab: &Lab) -> Checked {
     let has_finish = std::cell::Cell::new(false);
     scenario::for_each(lab, async |Scenario { place, job, after, .. }| {
-        let write = job.with(Trouble::NoFinish).start();
-        let seen = write.seen.clone();
-        write.end().await?;
-        has_finish.set(has_finish.get() || seen.lock().has_finish);
+        let (ended, seen) = job.with(Trouble::NoFinish).watch().await;
+        ended?;
+        has_finish.set(has_finish.get() || seen.has_finish);
         place.holds("after the commit alone", &after).await
     })
     .await?;
@@ -184,11 +181,9 @@ async fn rival_attempts(lab: &Lab) -> Checked {
 
 async fn late_attempts(lab: &Lab) -> Checked {
     scenario::for_each(lab, async |Scenario { place, job, after, .. }| {
-        let write = job.with(Trouble::Stragglers).start();
-        let seen = write.seen.clone();
-        write.end().await?;
-        let stragglers = std::mem::take(&mut seen.lock().stragglers);
-        futures::future::join_all(stragglers).await;
+        let (ended, seen) = job.with(Trouble::Stragglers).watch().await;
+        ended?;
+        futures::future::join_all(seen.stragglers).await;
         place.holds("after the late attempts", &after).await
     })
     .await
@@ -199,11 +194,11 @@ async fn no_secrets(lab: &Lab) -> Checked {
         return skip("the fixture names no secret");
     }
     scenario::for_each(lab, async |Scenario { job, .. }| {
-        let write = job.start();
-        let seen = write.seen.clone();
-        write.end().await?;
-        let envelopes = seen.lock().envelopes.clone();
-        envelopes.iter().try_for_each(|sent| keeps_secrets(lab, sent.kind(), &sent.to_bytes()?))
+        let (ended, seen) = job.watch().await;
+        ended?;
+        seen.envelopes
+            .iter()
+            .try_for_each(|sent| keeps_secrets(lab, sent.kind(), &sent.to_bytes()?))
     })
     .await
 }

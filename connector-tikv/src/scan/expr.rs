@@ -1,7 +1,5 @@
 //! The SDK's expressions as the coprocessor's, wherever the two mean exactly the same.
 
-use std::mem::discriminant;
-
 use connector_sdk::arrow::datatypes::{DataType, FieldRef};
 use connector_sdk::expr::{Arithmetic, Comparison, Expr, Function, Measure, SortKey};
 use connector_sdk::{Scalar, Value, eval};
@@ -127,8 +125,8 @@ impl Translator {
                 vec![self.compared(value)?],
             ),
             Expr::Not(value) => (UnaryNotInt, vec![self.node(value)?]),
-            Expr::And(..) => return self.chain(LogicalAnd, &terms(expr)),
-            Expr::Or(..) => return self.chain(LogicalOr, &terms(expr)),
+            Expr::And(..) => return self.chain(LogicalAnd, &expr.terms()),
+            Expr::Or(..) => return self.chain(LogicalOr, &expr.terms()),
             _ => return Err("the connector does not know this kind of expression".into()),
         };
         // TiKV takes a comparison's collation from the function's own type.
@@ -299,17 +297,6 @@ impl Translator {
 
 fn depth(expr: &dag::Expr) -> usize {
     1 + expr.children.iter().map(depth).max().unwrap_or(0)
-}
-
-/// The terms of a chain of ANDs, or of ORs.
-#[recursive::recursive]
-fn terms(chain: &Expr) -> Vec<&Expr> {
-    let is_link = |operand: &Expr| discriminant(operand) == discriminant(chain);
-    chain
-        .operands()
-        .into_iter()
-        .flat_map(|operand| if is_link(operand) { terms(operand) } else { vec![operand] })
-        .collect()
 }
 
 fn type_of(expr: &Expr) -> Pushed<DataType> {

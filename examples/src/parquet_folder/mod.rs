@@ -17,6 +17,7 @@ mod files;
 mod scan;
 mod write;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -88,9 +89,9 @@ impl Snapshot {
         let fields = fields.iter().map(|field| field.as_ref().clone().with_nullable(true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let commit = Arc::new(Commit::latest(&folder.path)?);
-        let is_reused = |file: &&DataFile| {
-            commit.removed.iter().any(|old| old.name == file.name && old != *file)
-        };
+        let removed: HashSet<_> = commit.removed.iter().map(|file| &file.name).collect();
+        let is_reused =
+            |file: &&DataFile| removed.contains(&file.name) && !commit.removed.contains(*file);
         if let Some(DataFile { name, .. }) = own_files.iter().find(is_reused) {
             let advice = "rename it if its rows should count, or else delete it";
             return Err(Error::invalid(format!(

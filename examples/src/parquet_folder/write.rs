@@ -124,14 +124,12 @@ impl FolderWrite {
                 next.added.clear();
                 next.removed.extend(self.table.own_files.iter().cloned());
             }
-            if let Some(Epoch { stream, from, to, .. }) = &self.epoch {
-                match next.markers.insert(stream.clone(), to.clone()) {
-                    marker if marker.as_ref() == Some(to) => return Ok(false),
-                    marker if marker != *from => {
-                        return conflict("the stream is at another offset");
-                    }
-                    _ => {}
-                }
+            if let Some(epoch) = &self.epoch {
+                match epoch.turn(next.markers.get(&epoch.stream)) {
+                    Turn::Due => next.markers.insert(epoch.stream.clone(), epoch.to.clone()),
+                    Turn::Done => return Ok(false),
+                    Turn::Missed => return conflict("the stream is at another offset"),
+                };
             }
             next.number += 1;
             next.added.extend_from_slice(files);

@@ -136,6 +136,20 @@ impl Expr {
         }
     }
 
+    /// The operands of a chain of ANDs, or of ORs, from left to right. Anything else is one term.
+    pub fn terms(&self) -> Vec<&Self> {
+        let (mut waiting, mut terms) = (vec![self], Vec::new());
+        while let Some(next) = waiting.pop() {
+            match (self, next) {
+                (Self::And(..), Self::And(left, right)) | (Self::Or(..), Self::Or(left, right)) => {
+                    waiting.extend([&**right, &**left]);
+                }
+                _ => terms.push(next),
+            }
+        }
+        terms
+    }
+
     /// The columns that it reads, with repeats.
     #[recursive::recursive]
     pub fn columns(&self) -> Vec<&FieldRef> {

@@ -1,6 +1,5 @@
 //! The values of one column for which filters can be true, as ranges of a key.
 
-use std::mem::discriminant;
 use std::ops::{Range, RangeInclusive};
 
 use crate::expr::{Comparison, Expr};
@@ -186,7 +185,7 @@ impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
                 let needs_all = matches!(filter, Expr::And(..)) == wanted;
                 let join = if needs_all { KeyRanges::and } else { KeyRanges::or };
                 pairwise(
-                    terms(filter).into_iter().map(|it| self.giving(wanted, it)).collect(),
+                    filter.terms().into_iter().map(|it| self.giving(wanted, it)).collect(),
                     join,
                 )
             }
@@ -238,19 +237,6 @@ impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
         let key = (self.key)(constant)?;
         Some(Edge::At(key.clone(), Side::Before)..Edge::At(key, Side::After))
     }
-}
-
-/// The operands of a chain of ANDs, or of ORs.
-fn terms(chain: &Expr) -> Vec<&Expr> {
-    let (mut waiting, mut terms) = (vec![chain], Vec::new());
-    while let Some(next) = waiting.pop() {
-        if discriminant(next) == discriminant(chain) {
-            waiting.extend(next.operands())
-        } else {
-            terms.push(next)
-        }
-    }
-    terms
 }
 
 /// Joins neighbours, and then those, so that a long list does not take quadratic time.

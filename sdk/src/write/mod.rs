@@ -35,7 +35,7 @@ pub use erased::{AnyWriter, Write};
 pub use host::{Exchange, Host, Report, Size, Step, Work};
 pub use local::{LocalHost, LocalRows, Progress, Spill, Spilled};
 pub use stage::{Distribution, Stage, StageInput};
-pub use streaming::{Epoch, Marker, StreamingWrite, plan_epoch};
+pub use streaming::{Epoch, Marker, StreamingWrite, Turn, plan_epoch};
 pub use writer::{DataWriter, Output, Task, TaskId};
 
 use crate::expr::Expr;

@@ -20,11 +20,7 @@ pub trait StreamingWrite: Send + Sync {
     /// The marker that `stream` last committed here. A driver resumes from it.
     async fn marker(&self, stream: &str) -> Result<Option<Marker>>;
 
-    /// The write of one epoch. Its commit decides, atomically with the rows, by the stored marker:
-    ///
-    /// - equal to `epoch.from`: commit the rows, and store `epoch.to`;
-    /// - equal to `epoch.to`: `AlreadyCommitted`;
-    /// - anything else: `Rejected`, with `Conflict`.
+    /// The write of one epoch. Its commit goes by [`Epoch::turn`], atomically with the rows.
     async fn build(&self, epoch: Epoch, request: WriteRequest) -> Result<Write>;
 }
 
@@ -55,6 +51,27 @@ impl Epoch {
         let epoch = from.as_ref().map_or(1, |marker| marker.epoch + 1);
         Self { stream: stream.into(), from, to: Marker { epoch, offset } }
     }
+
+    /// What its commit must do, given the marker that is stored for its stream.
+    pub fn turn(&self, stored: Option<&Marker>) -> Turn {
+        match stored {
+            Some(marker) if *marker == self.to => Turn::Done,
+            _ if stored == self.from.as_ref() => Turn::Due,
+            _ => Turn::Missed,
+        }
+    }
+}
+
+/// Where an [`Epoch`] stands in its stream's chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Turn {
+    /// It is next: commit its rows and its marker.
+    Due,
+    /// An earlier run committed it: `AlreadyCommitted`.
+    Done,
+    /// The stream is somewhere else: `Rejected`, with `Conflict`.
+    Missed,
 }
 
 /// Like [`plan`](super::plan), for one epoch of a stream.

@@ -105,10 +105,14 @@ async fn each_column(
             }
         }
     }
-    if taken == 0 {
-        Err(broke("", format!("some {kind} to be taken"), "all declined"))
-    } else {
+    some_taken(kind, taken)
+}
+
+fn some_taken(kind: &str, taken: usize) -> Checked {
+    if taken > 0 {
         Ok(())
+    } else {
+        Err(broke("", format!("some {kind} to be taken"), "all declined"))
     }
 }
 
@@ -118,10 +122,7 @@ async fn filters(lab: &Lab) -> Checked {
 
 async fn columns(lab: &Lab) -> Checked {
     let sample = Sample::of_edges(lab, lab.define(lab.columns())).await?;
-    match run(lab, &sample, "columns", listed::columns(&sample)).await? {
-        0 => Err(broke("", "some columns to be taken", "all declined")),
-        _ => Ok(()),
-    }
+    some_taken("columns", run(lab, &sample, "columns", listed::columns(&sample)).await?)
 }
 
 async fn limit(lab: &Lab) -> Checked {
@@ -130,7 +131,7 @@ async fn limit(lab: &Lab) -> Checked {
         let sample = Sample::of_first_rows(lab, lab.plain(), count).await?;
         taken += run(lab, &sample, "limit", listed::limits(&sample)).await?;
     }
-    if taken == 0 { Err(broke("", "some limit to be taken", "all declined")) } else { Ok(()) }
+    some_taken("limit", taken)
 }
 
 async fn aggregate(lab: &Lab) -> Checked {
@@ -142,7 +143,7 @@ async fn top_n(lab: &Lab) -> Checked {
 }
 
 async fn key_filters(lab: &Lab) -> Checked {
-    lab.has_type(&DataType::Int64)?;
+    lab.needs_definitions()?;
     let mut taken = 0;
     for definition in lab.keyed().await? {
         let sample = Sample::of_edges(lab, definition).await?;

@@ -143,7 +143,7 @@ pub(super) async fn other_writes(lab: &Lab) -> Checked {
 }
 
 pub(super) async fn transaction(lab: &Lab) -> Checked {
-    crate::suites::ddl::needs_definitions(lab)?;
+    lab.needs_definitions()?;
     let places = [lab.table().await?, lab.table().await?];
     let (mut session, rows) = (session(&places[0]), places[0].sampler.rows(0..OLD)?);
     let (given, none) = (offer(&mut session, &rows), after(&rows, OLD));
@@ -161,7 +161,8 @@ pub(super) async fn transaction(lab: &Lab) -> Checked {
 }
 
 pub(super) async fn create_and_drop(lab: &Lab) -> Checked {
-    if !lab.has_type(&DataType::Int64)? {
+    lab.needs_definitions()?;
+    if !lab.has_type(&DataType::Int64) {
         return skip("Int64 is not claimed");
     }
     let name = lab.new_name("t").await?;
