@@ -116,11 +116,13 @@ async fn own_columns(lab: &Lab) -> Checked {
         return skip("each type has a check of its own");
     }
     let place = lab.table().await?;
-    for (column, field) in place.schema.fields().iter().enumerate() {
-        if place.sampler.is_free(column) {
-            both_ways(lab, &lab.plain(), async |place| round_trip(place, column, field).await)
-                .await?;
-        }
+    let columns = place.schema.fields().iter().enumerate();
+    let free: Vec<_> = columns.filter(|(column, _)| place.sampler.is_free(*column)).collect();
+    if free.is_empty() {
+        return skip("each column is in the key, or has its values from the fixture");
+    }
+    for (column, field) in free {
+        both_ways(lab, &lab.plain(), async |place| round_trip(place, column, field).await).await?;
     }
     Ok(())
 }

@@ -109,3 +109,12 @@ fn every_check_has_a_name_of_its_own() {
     let names: std::collections::BTreeSet<_> = checks().iter().map(|check| check.name()).collect();
     assert_eq!(names.len(), checks().len());
 }
+
+#[test]
+fn a_check_with_no_column_to_try_is_skipped_and_not_passed() {
+    let (rows, mut claims) = (three_rows(), Claims::one_table().with([Claim::Read]));
+    for (field, values) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+        claims = claims.values(field.name(), values.clone());
+    }
+    assert!(outcome(claims, Ok(()), "types::own_columns").starts_with("Skipped"));
+}
