@@ -17,7 +17,7 @@
 //! |---|---|
 //! | `cluster` | Keys and values: PD, regions, retries, locks, snapshots and two-phase commit |
 //! | `catalog` | TiDB's definitions and counters, and DDL |
-//! | `scan` | Pushdown, key ranges, and reading regions |
+//! | `scan` | Pushdown, access paths, and reading regions |
 //! | `write` | Checking, encoding and committing rows |
 
 mod catalog;
@@ -51,6 +51,7 @@ impl Connector for Tikv {
     }
 
     async fn workers(&self, options: Options) -> Result<Workers> {
+        catalog::register_collations();
         let cluster = cluster::Cluster::connect(&options).await?;
         let workers = Workers::default().with_reader(scan::TikvReader(cluster.clone()));
         Ok(workers.with_writer(write::TikvWriter::new(cluster)))

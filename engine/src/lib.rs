@@ -7,7 +7,7 @@
 //! | `sql` | Splits and parses text |
 //! | `session` | Opens one transaction for each catalog, and loads the statement's tables |
 //! | `meaning` | Gives arithmetic, comparisons and collations the SDK's meaning |
-//! | `functions` | Holds the functions that SQL can call |
+//! | `functions` | Lists the functions that SQL can call |
 //! | `scan` | Offers work to connectors, and reads their partitions |
 //! | `statement` | Runs each kind of statement, writes through the SDK's driver included |
 //! | `files` | Reads and writes Parquet and CSV files |

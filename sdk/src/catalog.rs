@@ -50,12 +50,18 @@ impl fmt::Display for TableName {
 pub struct Context {
     /// The user whose rights the catalog's [`Authorizer`] checks. `None` checks nothing.
     pub user: Option<String>,
-    /// An IANA name or an offset. `None` is UTC.
+    /// The name of a [`Zone`](crate::Zone). `None` is UTC.
     pub time_zone: Option<String>,
     /// Read the data and definitions of this past time.
     pub as_of: Option<SystemTime>,
     /// Settings that [`Catalog::check_setting`] accepted.
     pub settings: BTreeMap<String, String>,
+}
+
+impl Context {
+    /// The setting that takes the place of [`Context::as_of`] for a number of the system's own,
+    /// such as a commit's timestamp. A host opens only the catalogs that accept it.
+    pub const AS_OF: &str = "as_of";
 }
 
 /// An open connection to namespaces of tables.

@@ -19,19 +19,52 @@ static REGISTERED: RwLock<BTreeMap<&str, &Collation>> = RwLock::new(BTreeMap::ne
 #[derive(Debug)]
 pub struct Collation {
     name: &'static str,
-    key: Option<fn(&str, &mut Vec<u8>)>,
+    key: Key,
+    precedence: u8,
+    encoding: Option<Append>,
+}
+
+type Append = fn(&str, &mut Vec<u8>);
+
+#[derive(Clone, Copy, Debug)]
+enum Key {
+    Bytes,
+    TrimmedBytes,
+    Computed(Append),
 }
 
 impl Collation {
+    /// What JSON text has for a collation. It does not order as its values do, so comparing,
+    /// grouping and sorting it is refused.
+    pub const JSON: &str = "json";
+
     /// A collation whose `key` appends a text's sort key to the buffer. LIKE matches two
-    /// characters whose own keys are equal.
+    /// characters that give equal keys.
     pub const fn new(name: &'static str, key: fn(&str, &mut Vec<u8>)) -> Self {
-        Self { name, key: Some(key) }
+        Self { name, key: Key::Computed(key), precedence: 0, encoding: None }
     }
 
     /// A collation that compares bytes and ignores trailing spaces. It costs next to nothing.
     pub const fn pad_space(name: &'static str) -> Self {
-        Self { name, key: None }
+        Self { name, key: Key::TrimmedBytes, precedence: u8::MAX, encoding: None }
+    }
+
+    /// A collation that compares all the bytes.
+    pub const fn no_pad(name: &'static str) -> Self {
+        Self { key: Key::Bytes, ..Self::pad_space(name) }
+    }
+
+    /// Sets which of two collations [wins](Collation::combine). By default those that compare
+    /// bytes have the greatest precedence, and the others the least.
+    #[must_use]
+    pub const fn with_precedence(self, precedence: u8) -> Self {
+        Self { precedence, ..self }
+    }
+
+    /// For a character set other than UTF-8: `encode` appends the bytes that LENGTH counts.
+    #[must_use]
+    pub const fn with_encoding(self, encode: fn(&str, &mut Vec<u8>)) -> Self {
+        Self { encoding: Some(encode), ..self }
     }
 
     /// Makes the name known to [`Collation::named`].
@@ -42,26 +75,33 @@ impl Collation {
     /// A registered collation. Any other name is an `Unsupported` error.
     pub fn named(name: &str) -> Result<&'static Self> {
         REGISTERED.read().get(name).copied().ok_or_else(|| {
-            Error::unsupported(format!("comparing text under collation {name} is not supported"))
+            Error::unsupported(match name {
+                Self::JSON => "comparing, grouping or sorting JSON is not supported; \
+                               take its text with ->> or JSON_UNQUOTE"
+                    .into(),
+                _ => format!("comparing text under collation {name} is not supported"),
+            })
         })
     }
 
-    /// The collation under which texts with these collations meet. One that
-    /// [tells all characters apart](Collation::is_binary) wins; two that do not are an error.
+    /// The collation under which texts with these collations meet: the one of the greatest
+    /// precedence. A tie between two that compare differently is an error.
     pub fn combine<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Option<&'static Self>> {
-        let mut winner: Option<&'static Self> = None;
-        for name in names {
-            let next = Self::named(name)?;
-            winner = match winner {
-                Some(so_far) if so_far.is_binary() => Some(so_far),
-                Some(so_far) if so_far.name != next.name && !next.is_binary() => {
-                    let mix = format!("cannot mix collations {} and {name}", so_far.name);
-                    return Err(Error::invalid(mix));
-                }
-                _ => Some(next),
-            };
+        let all = names.into_iter().map(Self::named).collect::<Result<Vec<_>>>()?;
+        let greatest = all.iter().map(|collation| collation.precedence).max();
+        let mut tied = all.into_iter().filter(|collation| Some(collation.precedence) == greatest);
+        let Some(winner) = tied.next() else { return Ok(None) };
+        let is_alike = |other: &Self| {
+            other.name == winner.name
+                || matches!((other.key, winner.key), (Key::TrimmedBytes, Key::TrimmedBytes))
+        };
+        match tied.find(|other| !is_alike(other)) {
+            Some(other) => Err(Error::invalid(format!(
+                "cannot mix collations {} and {}",
+                winner.name, other.name
+            ))),
+            None => Ok(Some(winner)),
         }
-        Ok(winner)
     }
 
     /// Its name.
@@ -69,33 +109,56 @@ impl Collation {
         self.name
     }
 
-    /// Whether a character equals only itself.
+    /// Whether it compares UTF-8 bytes, so that a character equals only itself.
     pub fn is_binary(&self) -> bool {
-        self.key.is_none()
+        !matches!(self.key, Key::Computed(_))
+    }
+
+    /// Whether its character set is [not UTF-8](Collation::with_encoding).
+    pub fn has_encoding(&self) -> bool {
+        self.encoding.is_some()
     }
 
     /// Appends the sort key of `text` to `out`.
     pub fn append_key(&self, text: &str, out: &mut Vec<u8>) {
         match self.key {
-            Some(key) => key(text, out),
-            None => out.extend_from_slice(text.trim_end_matches(' ').as_bytes()),
+            Key::Computed(key) => key(text, out),
+            Key::TrimmedBytes => out.extend_from_slice(text.trim_end_matches(' ').as_bytes()),
+            Key::Bytes => out.extend_from_slice(text.as_bytes()),
         }
     }
 
     /// The sort key of each text. NULL stays NULL.
     pub fn keys(&self, texts: &StringViewArray) -> BinaryViewArray {
-        if self.is_binary() && !texts.bytes_iter().any(|text| text.ends_with(b" ")) {
+        let are_own_keys = match self.key {
+            Key::Bytes => true,
+            Key::TrimmedBytes => !texts.bytes_iter().any(|text| text.ends_with(b" ")),
+            Key::Computed(_) => false,
+        };
+        if are_own_keys {
             return texts.clone().to_binary_view();
         }
-        let mut keys = BinaryViewBuilder::with_capacity(texts.len());
-        let mut key = Vec::new();
-        for text in texts {
-            key.clear();
-            keys.append_option(text.map(|text| {
-                self.append_key(text, &mut key);
-                &key
-            }));
-        }
-        keys.finish()
+        convert_each(texts, |text, out| self.append_key(text, out))
     }
+
+    /// Each text in the collation's character set.
+    pub fn encoded(&self, texts: &StringViewArray) -> BinaryViewArray {
+        match self.encoding {
+            Some(encode) => convert_each(texts, encode),
+            None => texts.clone().to_binary_view(),
+        }
+    }
+}
+
+fn convert_each(texts: &StringViewArray, append: impl Fn(&str, &mut Vec<u8>)) -> BinaryViewArray {
+    let mut converted = BinaryViewBuilder::with_capacity(texts.len());
+    let mut bytes = Vec::new();
+    for text in texts {
+        bytes.clear();
+        converted.append_option(text.map(|text| {
+            append(text, &mut bytes);
+            &bytes
+        }));
+    }
+    converted.finish()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::datatypes::FieldRef;
 use async_trait::async_trait;
 
-use crate::{Result, TableName};
+use crate::{Context, Error, Result, TableName};
 
 /// A table to create, in terms that every connector understands.
 ///
@@ -61,4 +61,12 @@ pub trait Dialect: Send + Sync {
 
     /// The statement that would create the table as it is.
     async fn show_create_table(&self, name: &TableName) -> Result<String>;
+
+    /// The same, as a transaction with `context` sees the table.
+    async fn show_create_table_in(&self, context: &Context, name: &TableName) -> Result<String> {
+        if context.as_of.is_some() || context.settings.contains_key(Context::AS_OF) {
+            return Err(Error::unsupported("this catalog cannot show a past definition"));
+        }
+        self.show_create_table(name).await
+    }
 }

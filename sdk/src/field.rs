@@ -2,11 +2,13 @@
 
 use arrow::datatypes::{Field, FieldRef, Schema};
 
-use crate::{Error, Result};
+use crate::{Collation, Error, Members, Result};
 
 const NATIVE_TYPE: &str = "connector.native_type";
 const FRACTION_DIGITS: &str = "connector.fraction_digits";
 const COLLATION: &str = "connector.collation";
+const MEMBERS: &str = "connector.members";
+const EXTENSION: &str = "ARROW:extension:name";
 const TRIMMED: &str = "connector.trimmed";
 
 /// Reads and sets the SDK's field metadata.
@@ -35,6 +37,16 @@ pub trait FieldExt: Sized {
     /// Sets [`FieldExt::is_trimmed`].
     #[must_use]
     fn trimmed(self) -> Self;
+
+    /// The members of a text column that is an ENUM or a SET.
+    fn members(&self) -> Option<Members>;
+    /// Sets [`FieldExt::members`].
+    #[must_use]
+    fn with_members(self, members: &Members) -> Self;
+
+    /// Gives a text column Arrow's JSON extension type, and the collation [`Collation::JSON`].
+    #[must_use]
+    fn holding_json(self) -> Self;
 }
 
 impl FieldExt for Field {
@@ -68,6 +80,19 @@ impl FieldExt for Field {
 
     fn trimmed(self) -> Self {
         with(self, TRIMMED, String::new())
+    }
+
+    fn members(&self) -> Option<Members> {
+        Members::from_text(self.metadata().get(MEMBERS)?)
+    }
+
+    fn with_members(self, members: &Members) -> Self {
+        with(self, MEMBERS, members.to_text())
+    }
+
+    fn holding_json(self) -> Self {
+        let marked = with(self, EXTENSION, "arrow.json".into());
+        with(marked, "ARROW:extension:metadata", String::new()).with_collation(Collation::JSON)
     }
 }
 

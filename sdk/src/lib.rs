@@ -32,6 +32,7 @@ mod error;
 pub mod eval;
 pub mod expr;
 mod field;
+mod members;
 mod retry;
 pub mod rows;
 pub mod scan;
@@ -40,6 +41,7 @@ pub mod sql;
 mod table;
 mod value;
 pub mod write;
+mod zone;
 
 pub use arrow;
 pub use async_trait::async_trait;
@@ -51,10 +53,12 @@ pub use ddl::{Ddl, Dialect, Key, TableDefinition};
 pub use envelope::{Envelope, Payload};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{FieldExt, find_column};
+pub use members::Members;
 pub use retry::Retry;
 pub use simple::{FixedCatalog, table_from_fn, table_from_rows};
 pub use table::{Capabilities, Table, TableExt};
 pub use value::{Scalar, Value};
+pub use zone::Zone;
 
 /// Arrow batches that arrive over time. Dropping the stream cancels the work behind it.
 pub type BatchStream = futures::stream::BoxStream<'static, Result<arrow::array::RecordBatch>>;

@@ -24,6 +24,12 @@ pub trait Table: Send + Sync {
         Vec::new()
     }
 
+    /// The same table with more columns after its own: those that are read only when asked for by
+    /// name, such as a row's id.
+    fn with_hidden_columns(&self) -> Option<Arc<dyn Table>> {
+        None
+    }
+
     /// Scanning.
     fn reads(&self) -> Option<&dyn Reads> {
         None

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use chrono::{DateTime, NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Zone};
 
 /// One value of an array, with the widths and layouts of Arrow's types folded together.
 ///
@@ -36,6 +36,8 @@ pub enum Value<'a> {
     Date(i32),
     /// Microseconds since 1970-01-01 00:00, in UTC if the type has a zone.
     Timestamp(i64),
+    /// A length of time, in microseconds.
+    Duration(i64),
     /// Text.
     Text(&'a str),
     /// Bytes.
@@ -81,6 +83,7 @@ impl<'a> Value<'a> {
                     get!(TimestampNanosecondType).saturating_add(500).div_euclid(1000)
                 }
             }),
+            Duration(TimeUnit::Microsecond) => Self::Duration(get!(DurationMicrosecondType)),
             Utf8 => Self::Text(array.as_string::<i32>().value(row)),
             LargeUtf8 => Self::Text(array.as_string::<i64>().value(row)),
             Utf8View => Self::Text(array.as_string_view().value(row)),
@@ -89,6 +92,16 @@ impl<'a> Value<'a> {
             BinaryView => Self::Bytes(array.as_binary_view().value(row)),
             FixedSizeBinary(_) => Self::Bytes(array.as_fixed_size_binary().value(row)),
             _ => Self::Other(array, row),
+        }
+    }
+
+    /// Like [`Value::at`], but a timestamp with a zone is the time on that zone's clocks.
+    pub fn shown_at(array: &'a dyn Array, row: usize) -> Self {
+        match Self::at(array, row) {
+            Self::Timestamp(instant) if let Ok(Some(zone)) = Zone::of(array.data_type()) => {
+                Self::Timestamp(zone.clock(instant))
+            }
+            other => other,
         }
     }
 
@@ -119,6 +132,18 @@ impl fmt::Display for Value<'_> {
                 None => write!(f, "day {days}"),
             },
             Self::Timestamp(micros) => write_timestamp(f, micros),
+            Self::Duration(micros) => {
+                let (sign, seconds) =
+                    (if micros < 0 { "-" } else { "" }, (micros / 1_000_000).abs());
+                write!(
+                    f,
+                    "{sign}{:02}:{:02}:{:02}",
+                    seconds / 3600,
+                    seconds / 60 % 60,
+                    seconds % 60
+                )?;
+                write_fraction(f, (micros % 1_000_000).abs())
+            }
             Self::Text(text) => f.write_str(text),
             Self::Bytes(bytes) => {
                 f.write_str("0x")?;
@@ -132,11 +157,14 @@ impl fmt::Display for Value<'_> {
 }
 
 fn write_timestamp(f: &mut fmt::Formatter<'_>, micros: i64) -> fmt::Result {
-    let fraction = micros.rem_euclid(1_000_000);
     let Some(seconds) = DateTime::from_timestamp(micros.div_euclid(1_000_000), 0) else {
         return write!(f, "microsecond {micros}");
     };
     write!(f, "{}", seconds.naive_utc())?;
+    write_fraction(f, micros.rem_euclid(1_000_000))
+}
+
+fn write_fraction(f: &mut fmt::Formatter<'_>, fraction: i64) -> fmt::Result {
     // A digit that is not zero is never hidden, whatever precision was asked for.
     let needed = (0..6).find(|digits| fraction % 10_i64.pow(6 - digits) == 0).unwrap_or(6) as usize;
     let digits = f.precision().unwrap_or(if needed == 0 { 0 } else { 6 }).clamp(needed, 6);
@@ -229,10 +257,12 @@ impl<'de> Deserialize<'de> for Scalar {
 /// As an SQL literal.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value() {
+        match Value::shown_at(&self.0, 0) {
             Value::Text(text) => write!(f, "'{}'", text.replace('\'', "''")),
             Value::Boolean(value) => write!(f, "{value}"),
-            time @ (Value::Date(_) | Value::Timestamp(_)) => write!(f, "'{time}'"),
+            time @ (Value::Date(_) | Value::Timestamp(_) | Value::Duration(_)) => {
+                write!(f, "'{time}'")
+            }
             other => write!(f, "{other}"),
         }
     }

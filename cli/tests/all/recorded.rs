@@ -1,15 +1,12 @@
 //! What a real TiDB stored and answered, against what we read, answer and store.
 
-use std::collections::BTreeSet;
-
 use connector_engine::Session;
-use connector_sdk::ErrorKind;
 use connector_tikv::Options;
 use connector_tikv_embedded::Cluster;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::support::{Cells, Fixture, recording, rows, rows_unpushed, session_on};
+use crate::support::{Cells, Fixture, recording, rows, session_on};
 
 #[derive(Deserialize)]
 struct Table {
@@ -65,69 +62,93 @@ fn same_rows(mut ours: Cells, mut theirs: Cells, is_ordered: bool) -> bool {
         && ours.iter().flatten().zip(theirs.iter().flatten()).all(|(a, b)| same_cell(a, b))
 }
 
+/// Settings under which every answer must be the same.
+const WAYS: [&str; 4] = [
+    "SET pushdown = on; SET access_path = 'cheapest'",
+    "SET access_path = 'index'",
+    "SET access_path = 'table'",
+    "SET pushdown = off",
+];
+
+/// Whether the error is one of those that the docs list, and says why.
+fn is_explained(sql: &str, error: &connector_sdk::Error) -> bool {
+    let known = [
+        ("zero_dates", "zero_dates = 'null'"),
+        ("positive", "is a view"),
+        ("counter", "is a sequence"),
+    ];
+    known.iter().any(|(table, reason)| sql.contains(table) && error.to_string().contains(reason))
+}
+
 #[tokio::test]
-async fn tables_read_as_tidb_printed_them_or_are_refused_by_name() {
-    for (folder, at_least) in [("", 73), ("old-collations/", 4)] {
+async fn every_table_lists_and_reads_as_tidb_printed_it() {
+    for (folder, count) in [("", 94), ("old-collations/", 4)] {
         let (_cluster, mut session) = loaded(folder).await;
-        let mut read = BTreeSet::new();
-        for table in records::<Table>(&format!("{folder}tables.jsonl")) {
-            let name = format!("`{}`.`{}`", table.database, table.table);
-            // With a limit, a wide table is read through the coprocessor too.
-            let (all, limited) =
-                (format!("SELECT * FROM {name}"), format!("SELECT * FROM {name} LIMIT 100000"));
-            let answers = [
-                rows(&mut session, &all).await,
-                rows(&mut session, &limited).await,
-                rows_unpushed(&mut session, &all).await,
-            ];
-            for answer in answers {
-                match answer {
-                    Ok((headings, cells)) => {
-                        assert_eq!(headings, table.columns, "{name}");
-                        assert!(
-                            same_rows(cells.clone(), table.rows.clone(), false),
-                            "{name}: {cells:?}"
-                        );
-                        read.insert(name.clone());
+        let tables = records::<Table>(&format!("{folder}tables.jsonl"));
+        assert!(tables.len() >= count);
+        for table in tables {
+            let listed =
+                rows(&mut session, &format!("SHOW TABLES FROM `{}`", table.database)).await;
+            assert!(
+                listed.unwrap().1.contains(&vec![Some(table.table.clone())]),
+                "{}",
+                table.table
+            );
+            let all = format!("SELECT * FROM `{}`.`{}`", table.database, table.table);
+            let mut queries = vec![all.clone()];
+            // Column by column, a wide table is read through the coprocessor and its indexes too.
+            let quoted =
+                |column: &String| all.replace('*', &format!("`{}`", column.replace('`', "``")));
+            queries.extend(table.columns.iter().map(quoted));
+            for way in WAYS {
+                session.query(way).await.unwrap();
+                for (place, sql) in queries.iter().enumerate() {
+                    let wanted = if place == 0 { 0..table.columns.len() } else { place - 1..place };
+                    match rows(&mut session, sql).await {
+                        Ok((headings, cells)) => {
+                            let expected =
+                                table.rows.iter().map(|row| row[wanted.clone()].to_vec());
+                            assert!(
+                                same_rows(cells.clone(), expected.collect(), false),
+                                "{way}; {sql}: {cells:?}"
+                            );
+                            assert_eq!(headings, table.columns[wanted], "{sql}");
+                        }
+                        Err(error) => assert!(is_explained(sql, &error), "{way}; {sql}: {error}"),
                     }
-                    Err(error) => assert!(
-                        error.kind() == ErrorKind::Unsupported && table.database != "basic",
-                        "{name}: {error}"
-                    ),
                 }
             }
         }
-        assert!(read.len() >= at_least, "only {read:?}");
     }
 }
 
 #[tokio::test]
-async fn queries_get_tidbs_answer_or_an_error() {
-    let (_cluster, mut session) = loaded("").await;
-    let (mut answered, mut wrong) = (0, Vec::new());
-    for query in
-        records::<Query>("queries.jsonl").into_iter().filter(|query| query.time_zone.is_none())
-    {
-        let is_ordered = query.sql.contains("ORDER BY");
-        for answer in
-            [rows(&mut session, &query.sql).await, rows_unpushed(&mut session, &query.sql).await]
-        {
-            match answer {
-                Ok((_, cells)) if same_rows(cells.clone(), query.rows.clone(), is_ordered) => {
-                    answered += 1
+async fn every_query_gets_tidbs_answer() {
+    let mut wrong = Vec::new();
+    for (folder, count) in [("", 703), ("old-collations/", 100)] {
+        let (_cluster, mut session) = loaded(folder).await;
+        let queries = records::<Query>(&format!("{folder}queries.jsonl"));
+        assert!(queries.len() >= count);
+        for way in WAYS {
+            session.query(way).await.unwrap();
+            for Query { sql, time_zone, rows: expected } in &queries {
+                let zone = time_zone.as_deref().unwrap_or("UTC");
+                session.query(&format!("SET time_zone = '{zone}'")).await.unwrap();
+                match rows(&mut session, sql).await {
+                    Ok((_, cells))
+                        if same_rows(cells.clone(), expected.clone(), sql.contains("ORDER BY")) => {
+                    }
+                    Ok((_, cells)) => {
+                        wrong.push(format!("{way}; {sql}\n  ours: {cells:?}\n  TiDB: {expected:?}"))
+                    }
+                    // With pushdown off, a scan reads the columns that the query does not name too.
+                    Err(error) if way.ends_with("off") && is_explained(sql, &error) => {}
+                    Err(error) => wrong.push(format!("{way}; {sql}: {error}")),
                 }
-                Ok((_, cells)) => wrong
-                    .push(format!("{}\n  ours: {cells:?}\n  TiDB: {:?}", query.sql, query.rows)),
-                Err(error) => assert!(
-                    !query.sql.contains("basic.") || query.sql.contains("_tidb_rowid"),
-                    "{}: {error}",
-                    query.sql
-                ),
             }
         }
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(answered >= 893, "only {answered} answers");
+    assert!(wrong.is_empty(), "{} are wrong:\n{}", wrong.len(), wrong.join("\n"));
 }
 
 #[tokio::test]

@@ -50,6 +50,13 @@ impl Control {
         self.state.regions.lock().move_leader(key.as_ref())
     }
 
+    /// Gives every region a learner, listed first, as a TiFlash replica does. Returns the id of its
+    /// store, which does not run: a client has no business there.
+    pub fn add_tiflash_replicas(&self) -> u64 {
+        self.state.regions.lock().add_learners();
+        crate::pd::TIFLASH_STORE
+    }
+
     /// While on, PD goes on describing the regions as they were when this was turned on.
     pub fn set_pd_lagging(&self, lagging: bool) {
         self.state.regions.lock().set_lagging(lagging);

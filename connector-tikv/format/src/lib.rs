@@ -21,6 +21,6 @@ pub mod key;
 pub mod row;
 pub mod schema;
 
-pub use decode::{ChunkDecoder, RowDecoder, ZeroDates};
+pub use decode::{ChunkDecoder, Form, RowDecoder, ZeroDates};
 pub use encode::{Entries, KeyColumn, TableEncoder};
 pub use error::{Error, ErrorKind, Result};

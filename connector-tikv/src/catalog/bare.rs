@@ -7,6 +7,7 @@ use connector_tikv_format::key::meta as key;
 use connector_tikv_format::schema::DbInfo;
 use connector_tikv_wire::kv::{Mutation, Op};
 
+use super::cache::{Cache, Diff};
 use super::{System, grammar, meta};
 use crate::cluster::{Snapshot, mutation, prefix_range};
 use crate::error::FromFormat;
@@ -22,12 +23,17 @@ pub(super) enum Change<'a> {
 }
 
 /// The mutations that make `change`. A dropped table's rows stay, for the snapshots that read them.
-pub(super) async fn apply(snapshot: Snapshot, change: Change<'_>) -> Result<((), Vec<Mutation>)> {
-    let (mut databases, version, mut last_id) = tokio::try_join!(
-        meta::databases(&snapshot),
+pub(super) async fn apply(
+    snapshot: Snapshot,
+    cache: &Cache,
+    change: Change<'_>,
+) -> Result<((), Vec<Mutation>)> {
+    let (definitions, version, mut last_id) = tokio::try_join!(
+        cache.at(&snapshot),
         meta::number(&snapshot, key::schema_version()),
         meta::number(&snapshot, key::next_global_id()),
     )?;
+    let mut databases = definitions.databases.clone();
     let mut next_id = || {
         last_id += 1;
         last_id
@@ -40,7 +46,7 @@ pub(super) async fn apply(snapshot: Snapshot, change: Change<'_>) -> Result<((),
     }
     let taken =
         |what: String| Err(Error::new(ErrorKind::AlreadyExists, format!("{what} already exists")));
-    match change {
+    let (database_id, table_id) = match change {
         Change::CreateDatabase(name) => {
             check_name(name)?;
             if System::owns_database(name) {
@@ -50,22 +56,21 @@ pub(super) async fn apply(snapshot: Snapshot, change: Change<'_>) -> Result<((),
             }
             let database = DbInfo::new(next_id(), name);
             writes.insert(key::database(database.id), Some(database.to_json().sdk()?));
+            (database.id, 0)
         }
         Change::DropDatabase(name) => {
             let id = meta::find_database(&databases, name)?.id;
             let contents = snapshot.scan(prefix_range(key::database_contents_prefix(id))).await?;
             writes.extend(contents.into_iter().map(|pair| (pair.key.to_vec(), None)));
             writes.insert(key::database(id), None);
+            (id, 0)
         }
         Change::CreateTable(name, body) => {
             check_name(&name.table)?;
             let database = meta::find_database(&databases, &name.namespace)?;
-            if meta::tables(&snapshot, database)
-                .await?
-                .iter()
-                .any(|table| table.name.matches(&name.table))
-            {
-                return taken(format!("table {name}"));
+            match definitions.table_id(&snapshot, name).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                found => return found.and_then(|_| taken(format!("table {name}"))),
             }
             let mut table = grammar::parse_table(&name.table, body, database).sdk()?;
             (table.id, table.update_timestamp) = (next_id(), snapshot.ts);
@@ -81,14 +86,19 @@ pub(super) async fn apply(snapshot: Snapshot, change: Change<'_>) -> Result<((),
                     Some((table.auto_inc_id - 1).to_string().into()),
                 );
             }
+            (database.id, table.id)
         }
         Change::DropTable(name) => {
             let database = meta::find_database(&databases, &name.namespace)?;
-            let table = meta::find_table(&meta::tables(&snapshot, database).await?, name)?;
+            let id = definitions.table_id(&snapshot, name).await?;
             let keys = [key::table, key::row_id_counter, key::auto_increment_counter];
-            writes.extend(keys.map(|key| (key(database.id, table.id), None)));
+            writes.extend(keys.map(|key| (key(database.id, id), None)));
+            (database.id, id)
         }
-    }
+    };
+    let diff = serde_json::to_vec(&Diff::of(version + 1, database_id, table_id))
+        .map_err(Error::internal)?;
+    writes.insert(key::schema_diff(version + 1), Some(diff));
     writes.insert(key::next_global_id(), Some(last_id.to_string().into()));
     writes.insert(key::schema_version(), Some((version + 1).to_string().into()));
     let mutations = writes.into_iter().map(|(key, value)| match value {

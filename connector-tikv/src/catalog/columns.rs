@@ -2,40 +2,41 @@
 
 use connector_sdk::arrow::datatypes::{DataType, Field};
 use connector_sdk::write::{Absent, Assignment, Casts};
-use connector_sdk::{Collation, Error, FieldExt, Result, Scalar};
+use connector_sdk::{Error, FieldExt, Members, Result, Scalar};
 use connector_tikv_format::ZeroDates;
 use connector_tikv_format::codec::Datum;
-use connector_tikv_format::schema::{ColumnDefault, ColumnInfo, SortKey, TypeCode};
+use connector_tikv_format::schema::{ColumnDefault, ColumnInfo, TypeCode};
 
-/// The collations that compare bytes and ignore trailing spaces. Those that need tables of weights
-/// stay unregistered, so that comparing under them is refused by name.
-static PADDED: [Collation; 4] = [
-    Collation::pad_space("utf8mb4_bin"),
-    Collation::pad_space("utf8_bin"),
-    Collation::pad_space("ascii_bin"),
-    Collation::pad_space("latin1_bin"),
-];
+use super::Settings;
 
-pub(super) fn register_collations() {
-    PADDED.iter().for_each(Collation::register);
-}
-
-pub(super) fn field(column: &ColumnInfo, new_collations: bool, zero_dates: ZeroDates) -> Field {
+pub(super) fn field(column: &ColumnInfo, new_collations: bool, settings: &Settings) -> Field {
     let field_type = &column.field_type;
-    let nullable =
-        column.is_nullable() || (field_type.code.has_date() && zero_dates == ZeroDates::Null);
-    let mut field = Field::new(column.name.as_str(), field_type.arrow_type(), nullable)
-        .with_native_type(field_type.to_string());
-    if matches!(field.data_type(), DataType::Timestamp(..)) {
+    let may_lose_date = settings.zero_dates == ZeroDates::Null
+        && (field_type.code.has_date() || column.is_virtual());
+    let data_type = match field_type.arrow_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            DataType::Timestamp(unit, Some(settings.zone.clone()))
+        }
+        other => other,
+    };
+    let mut field =
+        Field::new(column.name.as_str(), data_type, column.is_nullable() || may_lose_date)
+            .with_native_type(field_type.to_string());
+    if matches!(field.data_type(), DataType::Timestamp(..) | DataType::Duration(_)) {
         field = field.with_fraction_digits(field_type.decimals.clamp(0, 6) as u8);
     }
-    if !matches!(field_type.sort_key(new_collations), Ok(SortKey::Bytes)) {
+    if new_collations && field_type.is_collated() {
         field = field.with_collation(field_type.collate.to_lowercase());
         if field_type.code == TypeCode::CHAR {
             field = field.trimmed();
         }
     }
-    field
+    match field_type.code {
+        TypeCode::ENUM => field.with_members(&Members::Enum(field_type.elements.clone())),
+        TypeCode::SET => field.with_members(&Members::Set(field_type.elements.clone())),
+        TypeCode::JSON => field.holding_json(),
+        _ => field,
+    }
 }
 
 pub(super) fn assignment(column: &ColumnInfo, field: &Field) -> Assignment {
@@ -49,10 +50,19 @@ pub(super) fn assignment(column: &ColumnInfo, field: &Field) -> Assignment {
         Ok(ColumnDefault::Constant(Datum::Null)) => {
             Absent::Default(Scalar::null(field.data_type()))
         }
+        Ok(ColumnDefault::Constant(Datum::UInt(bits)))
+            if column.field_type.code == TypeCode::BIT =>
+        {
+            Absent::Default(bits.into())
+        }
         Ok(ColumnDefault::Constant(_)) => {
             let text = Scalar::from(column.default_text().unwrap_or_default());
+            // A TIMESTAMP's is stored in UTC.
+            let value = text
+                .cast(&column.field_type.arrow_type())
+                .and_then(|it| it.cast(field.data_type()));
             // The write refuses by name a default that it cannot compute.
-            text.cast(field.data_type()).map_or(Absent::Computed, Absent::Default)
+            value.map_or(Absent::Computed, Absent::Default)
         }
         _ => Absent::Computed,
     };

@@ -1,13 +1,12 @@
 //! CREATE and DROP: through TiDB on a cluster that it owns, and by ourselves on a bare one.
 
 use async_trait::async_trait;
-use connector_sdk::{Ddl, Dialect, Error, FieldExt, Result, TableDefinition, TableName};
-use connector_tikv_format::ZeroDates;
+use connector_sdk::{Context, Ddl, Dialect, Error, FieldExt, Result, TableDefinition, TableName};
 
 use super::bare::{self, Change};
 use super::grammar::{self, quote_name};
 use super::transaction::TikvTransaction;
-use super::{TikvCatalog, columns, tidb};
+use super::{Settings, TikvCatalog, columns, tidb};
 use crate::cluster::Snapshot;
 use crate::error::FromFormat;
 
@@ -15,7 +14,10 @@ impl TikvCatalog {
     async fn change(&self, change: Change<'_>) -> Result<()> {
         let snapshot = Snapshot::new(self.cluster.clone(), self.cluster.timestamp().await?);
         if self.system(&snapshot).await?.is_none() {
-            return self.cluster.transact(|snapshot| bare::apply(snapshot, change)).await;
+            return self
+                .cluster
+                .transact(|snapshot| bare::apply(snapshot, &self.cache, change))
+                .await;
         }
         let qualified = |name: &TableName| {
             format!("{}.{}", quote_name(&name.namespace), quote_name(&name.table))
@@ -59,7 +61,11 @@ impl Dialect for TikvCatalog {
     }
 
     async fn show_create_table(&self, name: &TableName) -> Result<String> {
-        let (_, info) = TikvTransaction::begin(self, ZeroDates::Error).await?.find(name).await?;
+        self.show_create_table_in(&Context::default(), name).await
+    }
+
+    async fn show_create_table_in(&self, context: &Context, name: &TableName) -> Result<String> {
+        let info = TikvTransaction::begin(self, Settings::of(context)?).await?.info(name).await?;
         grammar::show_create(&info).sdk()
     }
 }

@@ -1,11 +1,17 @@
 //! TiDB's catalog, read from its keys in TiKV.
 
 mod bare;
+mod cache;
+mod collations;
 mod columns;
 mod ddl;
+mod generated;
 mod grammar;
+mod histogram;
 mod ids;
 mod meta;
+mod settings;
+mod statistics;
 mod system;
 mod table;
 mod tidb;
@@ -15,21 +21,24 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use connector_sdk::{
-    Catalog, Context, Ddl, Dialect, Error, Result, Secret, Table, TableName, Transaction,
+    Catalog, Context, Ddl, Dialect, Result, Secret, Table, TableName, Transaction,
 };
-use connector_tikv_format::ZeroDates;
 use tikv_client::{Timestamp, TimestampExt};
 use tokio::sync::OnceCell;
 
+pub(crate) use collations::register as register_collations;
+pub(crate) use generated::Generated;
+pub(crate) use grammar::parse_expression;
+pub(crate) use histogram::Histogram;
 pub(crate) use ids::Counter;
+pub(crate) use settings::{AccessPath, Settings};
+pub(crate) use statistics::{Statistics, Subject};
 pub(crate) use system::System;
-pub(crate) use table::{Definition, TikvTable};
-use transaction::TikvTransaction;
+pub(crate) use table::{Definition, KeyPart, TikvTable};
+pub(crate) use transaction::TikvTransaction;
 
 use crate::Options;
 use crate::cluster::Cluster;
-
-const ZERO_DATES: &str = "zero_dates";
 
 /// A connection to a cluster. Clones share it.
 #[derive(Clone)]
@@ -38,17 +47,21 @@ pub struct TikvCatalog {
     tidb: Option<Secret>,
     /// Set once TiDB is seen to own the cluster, which it then does for good.
     system: Arc<OnceCell<Arc<System>>>,
+    cache: Arc<cache::Cache>,
+    statistics: Arc<statistics::StatisticsCache>,
 }
 
 impl TikvCatalog {
     /// Connects to PD. A wrong address fails here, within a few seconds.
     pub async fn connect(options: Options) -> Result<Self> {
-        columns::register_collations();
+        register_collations();
         options.tidb.as_ref().map(tidb::parse_url).transpose()?;
         Ok(Self {
             cluster: Cluster::connect(&options).await?,
             tidb: options.tidb,
             system: Arc::default(),
+            cache: Arc::default(),
+            statistics: Arc::default(),
         })
     }
 
@@ -70,31 +83,10 @@ impl TikvCatalog {
     }
 }
 
-fn zero_dates(value: &str) -> Result<ZeroDates> {
-    match value.to_lowercase().as_str() {
-        "error" => Ok(ZeroDates::Error),
-        "null" => Ok(ZeroDates::Null),
-        _ => Err(Error::invalid(format!("{ZERO_DATES} is 'error' or 'null', not '{value}'"))),
-    }
-}
-
 #[async_trait]
 impl Catalog for TikvCatalog {
     async fn begin(&self, context: &Context) -> Result<Arc<dyn Transaction>> {
-        let is_utc = |zone: &String| ["utc", "+00:00"].contains(&zone.to_lowercase().as_str());
-        let refusals = [
-            (context.as_of.is_some(), "reading as of a past time"),
-            (!context.time_zone.iter().all(is_utc), "a time zone other than UTC"),
-            (context.user.is_some(), "checking a user's rights"),
-        ];
-        if let Some((_, what)) = refusals.iter().find(|(asked, _)| *asked) {
-            return Err(Error::unsupported(format!("{what} is not supported on TiKV")));
-        }
-        let zero_dates = context
-            .settings
-            .get(ZERO_DATES)
-            .map_or(Ok(ZeroDates::Error), |value| zero_dates(value))?;
-        Ok(Arc::new(TikvTransaction::begin(self, zero_dates).await?))
+        Ok(Arc::new(TikvTransaction::begin(self, Settings::of(context)?).await?))
     }
 
     fn ddl(&self) -> Option<&dyn Ddl> {
@@ -106,6 +98,6 @@ impl Catalog for TikvCatalog {
     }
 
     fn check_setting(&self, name: &str, value: &str) -> Result<bool> {
-        if name == ZERO_DATES { zero_dates(value).map(|_| true) } else { Ok(false) }
+        Settings::default().set(name, value)
     }
 }

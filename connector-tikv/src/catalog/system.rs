@@ -1,39 +1,43 @@
 //! What the connector must know from TiDB's own tables, on a cluster that TiDB owns.
 
+use std::sync::Arc;
+
 use connector_sdk::arrow::array::{ArrayRef, AsArray};
 use connector_sdk::{Error, ErrorKind, Result, TableName};
 use connector_tikv_format::key::{meta as meta_key, record_prefix};
 use connector_tikv_format::schema::TableInfo;
 use connector_tikv_format::{RowDecoder, ZeroDates};
 
-use super::meta;
+use super::cache::Definitions;
 use crate::cluster::{Snapshot, prefix_range};
 use crate::error::FromFormat;
-
-const DATABASE: &str = "mysql";
 
 pub(crate) struct System {
     /// Fixed when the cluster was made, so TiDB's version does not tell.
     pub new_collations: bool,
     /// The queue of DDL jobs, which TiDB has kept in a table since 6.2.
-    ddl_jobs: Option<TableInfo>,
+    ddl_jobs: Option<Arc<TableInfo>>,
 }
 
 impl System {
+    pub const DATABASE: &str = "mysql";
+
     pub(super) async fn is_present(snapshot: &Snapshot) -> Result<bool> {
         Ok(snapshot.get(meta_key::bootstrap()).await?.is_some())
     }
 
-    pub(super) async fn load(snapshot: &Snapshot) -> Result<Self> {
-        let databases = meta::databases(snapshot).await?;
-        let tables = meta::tables(snapshot, meta::find_database(&databases, DATABASE)?).await?;
-        let find = |name| meta::find_table(&tables, &TableName::new(DATABASE, name));
+    pub(super) async fn load(snapshot: &Snapshot, definitions: &Definitions) -> Result<Self> {
+        let find = async |name| {
+            Ok::<_, Error>(
+                definitions.table(snapshot, &TableName::new(Self::DATABASE, name)).await?.1,
+            )
+        };
         let variables =
-            text_rows(snapshot, &find("tidb")?, ["variable_name", "variable_value"]).await?;
+            text_rows(snapshot, &*find("tidb").await?, ["variable_name", "variable_value"]).await?;
         let new_collations = variables.iter().any(|[name, value]| {
             name == "new_collation_enabled" && value.eq_ignore_ascii_case("true")
         });
-        let ddl_jobs = match find("tidb_ddl_job") {
+        let ddl_jobs = match find("tidb_ddl_job").await {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             found => Some(found?),
         };
@@ -50,7 +54,7 @@ impl System {
     }
 
     pub fn owns_database(name: &str) -> bool {
-        name.eq_ignore_ascii_case(DATABASE)
+        name.eq_ignore_ascii_case(Self::DATABASE)
     }
 }
 
@@ -60,10 +64,11 @@ async fn text_rows<const N: usize>(
     table: &TableInfo,
     columns: [&str; N],
 ) -> Result<Vec<[String; N]>> {
-    let unexpected =
-        || Error::internal(format!("{DATABASE}.{} lacks the text columns {columns:?}", table.name));
+    let unexpected = || {
+        Error::internal(format!("TiDB's table {} lacks the text columns {columns:?}", table.name))
+    };
     let ids: Option<Vec<_>> = columns.iter().map(|name| Some(table.column(name)?.id)).collect();
-    // The collation setting is not known yet. It matters only to a clustered key, and these have none.
+    // The collation setting is not known yet. It matters only to a clustered key of text.
     let decoder =
         RowDecoder::new(table, &ids.ok_or_else(unexpected)?, true, ZeroDates::Null).sdk()?;
     let pairs = snapshot.scan(prefix_range(record_prefix(table.id))).await?;

@@ -1,55 +1,83 @@
 //! One timestamp, for a statement's definitions, its reads and its writes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use connector_sdk::write::JointWrites;
-use connector_sdk::{Error, Result, Table, TableName, Transaction};
-use connector_tikv_format::ZeroDates;
-use connector_tikv_format::schema::{DbInfo, TableInfo};
-use parking_lot::Mutex;
+use connector_sdk::{Error, ErrorKind, Result, Table, TableName, Transaction};
+use connector_tikv_format::schema::TableInfo;
 
-use super::meta::{self, Listed};
-use super::{Definition, System, TikvCatalog, TikvTable};
-use crate::cluster::Snapshot;
+use super::cache::Definitions;
+use super::{Definition, Settings, System, TikvCatalog, TikvTable};
+use crate::cluster::{Cluster, Hold, Snapshot, describe_timestamp};
 use crate::write::Pending;
 
-pub(super) struct TikvTransaction {
-    snapshot: Snapshot,
+/// Clones share the transaction.
+#[derive(Clone)]
+pub(crate) struct TikvTransaction {
+    pub catalog: TikvCatalog,
+    pub settings: Settings,
+    /// Its hold on GC, and what it has written.
+    pub pending: Pending,
+    snapshot: Arc<Snapshot>,
     system: Option<Arc<System>>,
-    zero_dates: ZeroDates,
-    databases: Vec<DbInfo>,
-    tables: Mutex<HashMap<i64, Arc<Vec<Listed>>>>,
-    pending: Pending,
+    definitions: Arc<Definitions>,
 }
 
 impl TikvTransaction {
-    pub async fn begin(catalog: &TikvCatalog, zero_dates: ZeroDates) -> Result<Self> {
-        let snapshot = Snapshot::new(catalog.cluster.clone(), catalog.cluster.timestamp().await?);
-        let (hold, system, databases) = tokio::try_join!(
-            catalog.cluster.hold(snapshot.ts),
-            catalog.system(&snapshot),
-            meta::databases(&snapshot)
-        )?;
-        let pending =
-            Pending::new(catalog.cluster.clone(), snapshot.ts, hold.into(), system.clone());
-        Ok(Self { snapshot, system, zero_dates, databases, tables: Mutex::default(), pending })
+    pub(super) async fn begin(catalog: &TikvCatalog, settings: Settings) -> Result<Self> {
+        let cluster = &catalog.cluster;
+        let now = Snapshot::new(cluster.clone(), cluster.timestamp().await?);
+        let hold = match settings.as_of {
+            Some(past) => hold_past(cluster, past, now.ts).await?,
+            None => cluster.hold(now.ts).await?,
+        };
+        let snapshot = Arc::new(Snapshot::new(cluster.clone(), settings.as_of.unwrap_or(now.ts)));
+        let (system, definitions) =
+            tokio::try_join!(catalog.system(&now), catalog.cache.at(&snapshot))?;
+        let pending = Pending::new(cluster.clone(), snapshot.ts, hold.into(), system.clone());
+        Ok(Self { catalog: catalog.clone(), settings, pending, snapshot, system, definitions })
     }
 
-    async fn listing(&self, database: &DbInfo) -> Result<Arc<Vec<Listed>>> {
-        if let Some(tables) = self.tables.lock().get(&database.id) {
-            return Ok(tables.clone());
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.catalog.cluster
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn is_beside_tidb(&self) -> bool {
+        self.system.is_some()
+    }
+
+    pub(super) async fn info(&self, name: &TableName) -> Result<Arc<TableInfo>> {
+        Ok(self.definitions.table(&self.snapshot, name).await?.1)
+    }
+}
+
+/// A read in the future would make TiKV delay other clients' commits, or stop. One behind the safe
+/// point would get what GC has left, with no error.
+async fn hold_past(cluster: &Cluster, past: u64, now: u64) -> Result<Hold> {
+    let refusal = |reason: String| {
+        Error::invalid(format!("cannot read as of {}: {reason}", describe_timestamp(past)))
+    };
+    if past > now {
+        return Err(refusal(format!(
+            "that is in the future; it is now {}",
+            describe_timestamp(now)
+        )));
+    }
+    let hold = cluster.hold(past).await;
+    let safe_point = cluster.gc_safe_point().await?;
+    match hold {
+        _ if past < safe_point => {
+            Err(refusal(format!("the GC safe point is at {}", describe_timestamp(safe_point))))
         }
-        let tables = Arc::new(meta::tables(&self.snapshot, database).await?);
-        self.tables.lock().insert(database.id, tables.clone());
-        Ok(tables)
-    }
-
-    pub async fn find(&self, name: &TableName) -> Result<(&DbInfo, TableInfo)> {
-        let database = meta::find_database(&self.databases, &name.namespace);
-        let database = database.map_err(|error| error.context(format!("table {name}")))?;
-        Ok((database, meta::find_table(&self.listing(database).await?, name)?))
+        Err(error) if error.kind() == ErrorKind::Conflict => {
+            Err(refusal("that is behind the GC safe point".into()))
+        }
+        hold => hold,
     }
 }
 
@@ -59,17 +87,14 @@ impl TikvCatalog {
         if !self.system.initialized() && !System::is_present(snapshot).await? {
             return Ok(None);
         }
-        Ok(Some(
-            self.system
-                .get_or_try_init(|| async { System::load(snapshot).await.map(Arc::new) })
-                .await?
-                .clone(),
-        ))
+        let load = || async {
+            System::load(snapshot, &*self.cache.at(snapshot).await?).await.map(Arc::new)
+        };
+        Ok(Some(self.system.get_or_try_init(load).await?.clone()))
     }
 }
 
-fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
-    let mut names: Vec<_> = names.collect();
+fn sorted(mut names: Vec<String>) -> Vec<String> {
     names.sort();
     names
 }
@@ -77,21 +102,21 @@ fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
 #[async_trait]
 impl Transaction for TikvTransaction {
     async fn namespaces(&self) -> Result<Vec<String>> {
-        Ok(sorted(self.databases.iter().map(|database| database.name.to_string())))
+        Ok(sorted(
+            self.definitions.databases.iter().map(|database| database.name.to_string()).collect(),
+        ))
     }
 
     async fn tables(&self, namespace: &str) -> Result<Vec<String>> {
-        let tables = self.listing(meta::find_database(&self.databases, namespace)?).await?;
-        Ok(sorted(tables.iter().map(|table| table.name.to_string())))
+        self.definitions
+            .names(&self.snapshot, self.definitions.database(namespace)?)
+            .await
+            .map(sorted)
     }
 
     async fn table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
-        let (database, info) = self.find(name).await?;
-        let kinds = [
-            (info.view.is_some(), "a view"),
-            (info.sequence.is_some(), "a sequence"),
-            (info.temp_table_type != 0, "a temporary table"),
-        ];
+        let (database, info) = self.definitions.table(&self.snapshot, name).await?;
+        let kinds = [(info.view.is_some(), "a view"), (info.sequence.is_some(), "a sequence")];
         if let Some((_, kind)) = kinds.iter().find(|(is, _)| *is) {
             return Err(Error::unsupported(format!("{name} is {kind}, which has no rows in TiKV")));
         }
@@ -101,7 +126,7 @@ impl Transaction for TikvTransaction {
             info,
             new_collations: self.system.as_ref().is_none_or(|system| system.new_collations),
         };
-        Ok(Arc::new(TikvTable::new(definition, self.zero_dates, self.pending.clone())))
+        Ok(Arc::new(TikvTable::new(definition, self.clone())))
     }
 
     fn joint_writes(&self) -> Option<&dyn JointWrites> {

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::route::refused;
-use super::{Cluster, KeyRange, Snapshot, Ticket, physical};
+use super::{Cluster, Cursor, KeyRange, Snapshot, Ticket, physical};
 use crate::error::conflict;
 
 /// How long a dead client's locks keep other writers waiting.
@@ -142,12 +142,12 @@ impl Primary {
             return Err(refused("the rollback", &error));
         }
         let request = kv::ResolveLockRequest { start_version, ..Default::default() };
-        let mut rest = ranges;
-        while let Some(first) = rest.first() {
+        let mut rest = Cursor::new(ranges, false);
+        while let Some(first) = rest.next() {
             let (region, reply) =
                 cluster.send(&first.start, &mut cluster.retry(), |_| request.clone()).await?;
             reply.error.map_or(Ok(()), |error| Err(refused("the rollback", &error)))?;
-            rest = region.divide(&rest).1;
+            rest.advance_past(&rest.within(&region, usize::MAX));
         }
         Ok(())
     }

@@ -115,12 +115,14 @@ impl Cluster {
 
     /// Fails unless what was read at `ts` until now was whole.
     pub async fn check_not_collected(&self, ts: u64) -> Result<()> {
-        if self.gc.covers(ts).await
-            || self.pd.call(pd::GetGCSafePointRequest::default()).await?.safe_point <= ts
-        {
+        if self.gc.covers(ts).await || self.gc_safe_point().await? <= ts {
             return Ok(());
         }
         Err(collected(ts))
+    }
+
+    pub async fn gc_safe_point(&self) -> Result<u64> {
+        Ok(self.pd.call(pd::GetGCSafePointRequest::default()).await?.safe_point)
     }
 
     /// Brings PD up to date with the holds now, and not at the next renewal.

@@ -3,6 +3,7 @@
 //! Keys are raw everywhere but in `regions`, which talks to PD in their encoded form.
 
 mod commit;
+mod cursor;
 mod gc;
 mod locks;
 mod pd;
@@ -18,14 +19,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use connector_sdk::{Result, Retry};
+use connector_sdk::{Result, Retry, Value};
 
 pub(crate) use commit::{Decided, Primary};
+pub(crate) use cursor::Cursor;
 pub(crate) use gc::Hold;
 pub(crate) use prewrite::{Refusal, Ticket, mutation};
-pub(crate) use snapshot::{Page, Snapshot};
+pub(crate) use snapshot::{Replica, Snapshot};
 
 use crate::Options;
+
+/// A timestamp is milliseconds since 1970, and then a count in this many bits.
+const LOGICAL_BITS: u32 = 18;
 
 /// From a key up to, and not including, another. Neither is empty.
 pub(crate) type KeyRange = Range<Bytes>;
@@ -73,7 +78,19 @@ pub(crate) fn key_after(key: &[u8]) -> Bytes {
     [key, &[0]].concat().into()
 }
 
+/// The first timestamp of the millisecond that is so long after 1970.
+pub(crate) fn timestamp_at(since_epoch: Duration) -> u64 {
+    u64::try_from(since_epoch.as_millis() << LOGICAL_BITS).unwrap_or(u64::MAX)
+}
+
+pub(crate) fn describe_timestamp(timestamp: u64) -> String {
+    format!(
+        "{:.3} UTC (timestamp {timestamp})",
+        Value::Timestamp(physical(timestamp) as i64 * 1000)
+    )
+}
+
 /// The milliseconds in a timestamp.
-fn physical(timestamp: u64) -> u64 {
-    timestamp >> 18
+pub(crate) fn physical(timestamp: u64) -> u64 {
+    timestamp >> LOGICAL_BITS
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use connector_sdk::{Error, Result};
@@ -10,11 +11,12 @@ use connector_tikv_format::codec::bytes as comparable;
 use connector_tikv_wire::{meta, pd};
 use parking_lot::RwLock;
 
-use super::KeyRange;
 use super::pd::Pd;
 
 /// A miss loads this many regions from its key on, since scans and sorted writes move forward.
 const REGIONS_A_LOAD: i32 = 128;
+/// Or each read would first wait for a follower that is down.
+const AVOID_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub(super) struct Region {
@@ -28,7 +30,9 @@ pub(super) struct Region {
 impl Region {
     fn new(meta: meta::Region, leader: Option<meta::Peer>) -> Result<Self> {
         // With no leader known, any peer will name it.
-        let leader = leader.filter(|peer| peer.id != 0).or_else(|| meta.peers.first().cloned());
+        let leader = leader
+            .filter(|peer| peer.id != 0)
+            .or_else(|| meta.peers.iter().find(can_be_read).cloned());
         let leader =
             leader.ok_or_else(|| Error::unavailable(format!("region {} has no peers", meta.id)))?;
         Ok(Self { start: raw(&meta.start_key)?, end: raw(&meta.end_key)?, meta, leader })
@@ -43,19 +47,11 @@ impl Region {
     pub fn clip(&self, end: &Bytes) -> Bytes {
         if self.reaches(end) { end.clone() } else { self.end.clone() }
     }
-
-    /// Divides ascending `ranges`, which start within the region, at its end.
-    pub fn divide(&self, ranges: &[KeyRange]) -> (Vec<KeyRange>, Vec<KeyRange>) {
-        let within = ranges.iter().take_while(|range| self.reaches(&range.start));
-        let within = within.map(|range| range.start.clone()..self.clip(&range.end)).collect();
-        (within, if self.end.is_empty() { Vec::new() } else { ranges_from(ranges, &self.end) })
-    }
 }
 
-/// The parts of ascending `ranges` at or above `key`.
-pub(super) fn ranges_from(ranges: &[KeyRange], key: &Bytes) -> Vec<KeyRange> {
-    let rest = ranges.iter().filter(|range| range.end > key);
-    rest.map(|range| range.start.clone().max(key.clone())..range.end.clone()).collect()
+/// TiFlash's peers are learners, and a witness has no data.
+fn can_be_read(peer: &&meta::Peer) -> bool {
+    peer.role != meta::PeerRole::Learner as i32 && !peer.is_witness
 }
 
 fn encoded(key: &[u8]) -> Bytes {
@@ -84,11 +80,18 @@ pub(super) struct Regions {
     pd: Arc<Pd>,
     by_start: RwLock<BTreeMap<Bytes, Arc<Region>>>,
     addresses: RwLock<HashMap<u64, Arc<str>>>,
+    /// When each store last failed to answer as a follower.
+    failed: RwLock<HashMap<u64, Instant>>,
 }
 
 impl Regions {
     pub fn new(pd: Arc<Pd>) -> Self {
-        Self { pd, by_start: RwLock::default(), addresses: RwLock::default() }
+        Self {
+            pd,
+            by_start: RwLock::default(),
+            addresses: RwLock::default(),
+            failed: RwLock::default(),
+        }
     }
 
     /// `None` if PD knows of no region there, as happens for a moment after a split.
@@ -178,6 +181,21 @@ impl Regions {
             .into();
         self.addresses.write().insert(store_id, address.clone());
         Ok(address)
+    }
+
+    /// Any of the region's followers that can answer a read.
+    pub fn follower(&self, region: &Region) -> Option<meta::Peer> {
+        let failed = self.failed.read();
+        let is_up = |peer: &&meta::Peer| {
+            failed.get(&peer.store_id).is_none_or(|at| at.elapsed() > AVOID_FOR)
+        };
+        let followers = region.meta.peers.iter().filter(|peer| peer.id != region.leader.id);
+        fastrand::choice(followers.filter(can_be_read).filter(is_up).copied().collect::<Vec<_>>())
+    }
+
+    pub fn avoid_follower(&self, store_id: u64) {
+        self.failed.write().insert(store_id, Instant::now());
+        self.forget_address(store_id);
     }
 
     pub fn forget_address(&self, store_id: u64) {

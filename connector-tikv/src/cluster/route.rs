@@ -7,7 +7,7 @@ use connector_sdk::{Error, ErrorKind, Result, Retry};
 use connector_tikv_wire::{RegionCall, kv, region_error};
 
 use super::regions::Region;
-use super::{Cluster, KeyRange};
+use super::{Cluster, Cursor, KeyRange};
 
 impl Cluster {
     pub(super) async fn region_of(&self, key: &[u8], retry: &mut Retry) -> Result<Arc<Region>> {
@@ -27,21 +27,37 @@ impl Cluster {
     }
 
     /// Ascending `ranges`, in one group for each region that they now touch.
-    pub async fn by_region(&self, mut ranges: Vec<KeyRange>) -> Result<Vec<Vec<KeyRange>>> {
-        let mut groups = Vec::new();
-        while let Some(first) = ranges.first() {
-            let (within, rest) =
-                self.region_of(&first.start, &mut self.retry()).await?.divide(&ranges);
+    pub async fn by_region(&self, ranges: Vec<KeyRange>) -> Result<Vec<Vec<KeyRange>>> {
+        let (mut cursor, mut groups) = (Cursor::new(ranges, false), Vec::new());
+        while let Some(next) = cursor.next() {
+            let region = self.region_of(&next.start, &mut self.retry()).await?;
+            let within = cursor.within(&region, usize::MAX);
+            cursor.advance_past(&within);
             groups.push(within);
-            ranges = rest;
         }
         Ok(groups)
+    }
+
+    /// A key of `range` that is in the last region that it touches.
+    pub(super) async fn in_last_region(
+        &self,
+        range: &KeyRange,
+        retry: &mut Retry,
+    ) -> Result<Bytes> {
+        let mut key = range.start.clone();
+        loop {
+            match self.region_of(&key, retry).await?.clip(&range.end) {
+                end if end == range.end => return Ok(key),
+                end => key = end,
+            }
+        }
     }
 
     /// Sends the request that `build` makes for the region of `key`, and gives the region that
     /// answered. `build` runs again for each try, as the region's bounds may have changed.
     ///
-    /// A try whose answer was lost is repeated, so the request must be idempotent.
+    /// A try whose answer was lost is repeated, so the request must be idempotent. If its context
+    /// allows a replica to answer, one is asked first, and after any failure the leader.
     pub(super) async fn send<C: RegionCall>(
         &self,
         key: &[u8],
@@ -52,25 +68,44 @@ impl Cluster {
         loop {
             let region = self.region_of(key, retry).await?;
             let mut request = build(&region);
+            let mut context = request.context().cloned().unwrap_or_default();
+            let follower = ((context.replica_read || context.stale_read) && !is_retry_request)
+                .then(|| self.regions.follower(&region))
+                .flatten();
+            context.replica_read &= follower.is_some();
+            context.stale_read &= !is_retry_request;
+            let (peer, is_optional) =
+                (follower.unwrap_or(region.leader), context.replica_read || context.stale_read);
             request.set_context(kv::Context {
                 region_id: region.meta.id,
                 region_epoch: region.meta.region_epoch,
-                peer: Some(region.leader),
+                peer: Some(peer),
                 max_execution_duration_ms: self.call_timeout.as_millis() as u64,
                 is_retry_request,
-                ..request.context().cloned().unwrap_or_default()
+                ..context
             });
             let sent = async {
-                let address = self.regions.address(region.leader.store_id).await?;
+                let address = self.regions.address(peer.store_id).await?;
                 Ok((self.transport.call(&address, request, self.call_timeout).await?, address))
             };
+            is_retry_request = true;
             let cause: Error = match sent.await {
                 Ok((mut reply, address)) => match C::take_region_error(&mut reply) {
                     None => return Ok((region, reply)),
+                    Some(error) if is_optional => {
+                        if error.region_not_found.is_some() {
+                            self.regions.forget(&region);
+                        }
+                        continue;
+                    }
                     Some(error) => {
                         self.learn(&region, error).context(format!("{} to {address}", C::NAME))
                     }
                 },
+                Err(_) if follower.is_some() => {
+                    self.regions.avoid_follower(peer.store_id);
+                    continue;
+                }
                 Err(error) => {
                     self.regions.forget(&region);
                     self.regions.forget_address(region.leader.store_id);
@@ -81,7 +116,6 @@ impl Cluster {
                 return Err(cause);
             }
             retry.wait(cause).await?;
-            is_retry_request = true;
         }
     }
 

@@ -1,18 +1,23 @@
 //! Reading at one timestamp: single keys, raw pages and coprocessor pages.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use connector_sdk::{Error, Result, Retry};
-use connector_tikv_wire::{coprocessor, kv};
+use connector_tikv_wire::{RegionCall, coprocessor, kv};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::locks::{Fate, still_locked};
-use super::regions::{Region, ranges_from};
+use super::regions::Region;
 use super::route::refused;
-use super::{Cluster, KeyRange, key_after};
+use super::{Cluster, Cursor, KeyRange, key_after};
 
-const SMALL_PAGE: u32 = 512;
+const SMALL_PAGE: usize = 512;
+const RANGES_COUNTED: usize = 4;
+/// Each page of a coprocessor's answer is asked for with the ranges that are left.
+const MOST_RANGES_A_REQUEST: usize = 4096;
 
 pub(crate) struct Snapshot {
     pub cluster: Arc<Cluster>,
@@ -21,10 +26,14 @@ pub(crate) struct Snapshot {
     known: Mutex<kv::Context>,
 }
 
-/// Part of a read, and the ranges that are still to be read.
-pub(crate) struct Page<T> {
-    pub data: T,
-    pub rest: Vec<KeyRange>,
+/// Which of a region's replicas is asked first. All give the same answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Replica {
+    Leader,
+    /// It checks with the leader that it is up to date.
+    Follower,
+    /// It answers by itself, if it has all that was committed by the snapshot's time.
+    Stale,
 }
 
 impl Snapshot {
@@ -36,6 +45,13 @@ impl Snapshot {
     pub fn beside(cluster: Arc<Cluster>, ts: u64, start_ts: u64) -> Self {
         let known = kv::Context { resolved_locks: vec![start_ts], ..Default::default() };
         Self { cluster, ts, known: Mutex::new(known) }
+    }
+
+    pub fn on(mut self, replica: Replica) -> Self {
+        let context = self.known.get_mut();
+        (context.replica_read, context.stale_read) =
+            (replica == Replica::Follower, replica == Replica::Stale);
+        self
     }
 
     fn context(&self) -> Option<kv::Context> {
@@ -59,95 +75,157 @@ impl Snapshot {
         }
     }
 
+    /// The values of those of a few keys that exist.
+    pub async fn get_all(
+        &self,
+        keys: impl IntoIterator<Item = Bytes>,
+    ) -> Result<HashMap<Bytes, Bytes>> {
+        let mut ranges: Vec<_> = keys.into_iter().map(|key| key.clone()..key_after(&key)).collect();
+        ranges.sort_by(|a, b| a.start.cmp(&b.start));
+        let (mut cursor, mut found) = (Cursor::new(ranges, false), HashMap::new());
+        while cursor.next().is_some() {
+            found.extend(
+                self.get_page(&mut cursor, SMALL_PAGE)
+                    .await?
+                    .into_iter()
+                    .map(|pair| (pair.key, pair.value)),
+            );
+        }
+        Ok(found)
+    }
+
     /// All pairs of a range that is known to be small.
     pub async fn scan(&self, range: KeyRange) -> Result<Vec<kv::KvPair>> {
-        let (mut pairs, mut ranges) = (Vec::new(), vec![range]);
-        while !ranges.is_empty() {
-            let page = self.scan_page(&ranges, SMALL_PAGE).await?;
-            pairs.extend(page.data);
-            ranges = page.rest;
+        let (mut cursor, mut pairs) = (Cursor::new(vec![range], false), Vec::new());
+        while cursor.next().is_some() {
+            pairs.extend(self.scan_page(&mut cursor, SMALL_PAGE).await?);
         }
         Ok(pairs)
     }
 
-    /// Up to `limit` pairs from the start of `ranges`.
-    pub async fn scan_page(
-        &self,
-        ranges: &[KeyRange],
-        limit: u32,
-    ) -> Result<Page<Vec<kv::KvPair>>> {
-        let Some(KeyRange { start, end }) = ranges.first() else {
-            return Ok(Page { data: vec![], rest: vec![] });
-        };
-        let mut retry = self.cluster.retry();
-        loop {
-            let request = |region: &Region| kv::ScanRequest {
-                context: self.context(),
-                start_key: start.clone(),
-                end_key: region.clip(end),
-                version: self.ts,
-                limit,
-                ..Default::default()
-            };
-            let (region, mut reply) = self.cluster.send(start, &mut retry, request).await?;
-            if let Some(error) =
-                reply.error.or_else(|| reply.pairs.iter_mut().find_map(|pair| pair.error.take()))
-            {
-                self.meet_error(error, &mut retry).await?;
-                continue;
-            }
-            let full = reply.pairs.last().filter(|_| reply.pairs.len() >= limit as usize);
-            let next = full.map_or_else(|| region.clip(end), |last| key_after(&last.key));
-            return Ok(Page { data: reply.pairs, rest: ranges_from(ranges, &next) });
+    /// About how many keys `ranges` have, going by the first few. Counting stops at `limit`.
+    pub async fn count_up_to(&self, ranges: &[KeyRange], limit: usize) -> Result<usize> {
+        let sampled = &ranges[..ranges.len().min(RANGES_COUNTED)];
+        let (mut cursor, mut count) = (Cursor::new(sampled.to_vec(), false), 0);
+        while cursor.next().is_some() && count < limit {
+            count += self.scan_page(&mut cursor, limit).await?.len();
         }
+        Ok(count * ranges.len() / sampled.len().max(1))
     }
 
-    /// Runs `dag` from the start of `ranges`, within one region, until it has given about
-    /// `paging_size` rows. With 0 it runs to the region's end. `adjust` sees each range sent.
+    /// The pairs at the starts of the next `limit` ranges, each of which holds no other key.
+    pub async fn get_page(&self, cursor: &mut Cursor, limit: usize) -> Result<Vec<kv::KvPair>> {
+        let request = |ranges: &[KeyRange]| kv::BatchGetRequest {
+            context: self.context(),
+            keys: ranges.iter().map(|range| range.start.clone()).collect(),
+            version: self.ts,
+        };
+        let error =
+            |reply: &mut kv::BatchGetResponse| first_error(&mut reply.error, &mut reply.pairs);
+        let (read, mut reply) = self.page(cursor, limit, request, error).await?;
+        cursor.advance_past(&read);
+        reply
+            .pairs
+            .sort_by(|a, b| if cursor.descending { b.key.cmp(&a.key) } else { a.key.cmp(&b.key) });
+        Ok(reply.pairs)
+    }
+
+    /// Up to `limit` pairs of the next range.
+    pub async fn scan_page(&self, cursor: &mut Cursor, limit: usize) -> Result<Vec<kv::KvPair>> {
+        let reverse = cursor.descending;
+        let request = |ranges: &[KeyRange]| {
+            let KeyRange { start, end } = ranges.first().cloned().unwrap_or_default();
+            let (start_key, end_key) = if reverse { (end, start) } else { (start, end) };
+            let (context, version, limit) = (self.context(), self.ts, limit as u32);
+            kv::ScanRequest {
+                context,
+                start_key,
+                end_key,
+                version,
+                limit,
+                reverse,
+                key_only: false,
+            }
+        };
+        let error = |reply: &mut kv::ScanResponse| first_error(&mut reply.error, &mut reply.pairs);
+        let (read, reply) = self.page(cursor, 1, request, error).await?;
+        match reply.pairs.last().filter(|_| reply.pairs.len() >= limit) {
+            Some(last) if reverse => stop_at(cursor, &last.key)?,
+            Some(last) => stop_at(cursor, &key_after(&last.key))?,
+            None => cursor.advance_past(&read),
+        }
+        Ok(reply.pairs)
+    }
+
+    /// Runs `dag` on the next ranges, within one region, until it has given about `paging_size`
+    /// rows. With 0 it runs to their end. `adjust` sees each range sent.
     pub async fn coprocessor_page(
         &self,
         dag: &Bytes,
-        ranges: &[KeyRange],
+        cursor: &mut Cursor,
         paging_size: u64,
         adjust: impl Fn(KeyRange) -> KeyRange,
-    ) -> Result<Page<Bytes>> {
-        let Some(first) = ranges.first() else {
-            return Ok(Page { data: Bytes::new(), rest: vec![] });
+    ) -> Result<Bytes> {
+        let request = |ranges: &[KeyRange]| {
+            let ranges = ranges.iter().cloned().map(&adjust);
+            coprocessor::Request {
+                context: self.context(),
+                tp: coprocessor::REQUEST_TYPE_DAG,
+                data: dag.clone(),
+                ranges: ranges
+                    .map(|KeyRange { start, end }| coprocessor::KeyRange { start, end })
+                    .collect(),
+                start_ts: self.ts,
+                paging_size,
+            }
         };
-        let mut retry = self.cluster.retry();
+        let error = |reply: &mut coprocessor::Response| {
+            reply
+                .locked
+                .take()
+                .map(|lock| kv::KeyError { locked: Some(lock), ..Default::default() })
+        };
+        let (read, reply) = self.page(cursor, MOST_RANGES_A_REQUEST, request, error).await?;
+        if !reply.other_error.is_empty() {
+            return Err(Error::invalid(format!(
+                "TiKV could not run the scan: {:.300}",
+                reply.other_error
+            )));
+        }
+        match reply.range.filter(|_| paging_size > 0) {
+            Some(page) => stop_at(cursor, if cursor.descending { &page.start } else { &page.end })?,
+            None => cursor.advance_past(&read),
+        }
+        Ok(reply.data)
+    }
+
+    /// Sends a request for at most `most` of the next ranges, until it meets no lock. Gives the
+    /// ranges that were sent, and the reply.
+    async fn page<C: RegionCall>(
+        &self,
+        cursor: &Cursor,
+        most: usize,
+        request: impl Fn(&[KeyRange]) -> C,
+        take_error: impl Fn(&mut C::Reply) -> Option<kv::KeyError>,
+    ) -> Result<(Vec<KeyRange>, C::Reply)> {
+        let next = cursor.next().ok_or_else(|| Error::internal("a read went on past its end"))?;
+        let (mut retry, mut sent) = (self.cluster.retry(), Vec::new());
         loop {
-            let request = |region: &Region| {
-                let within = region.divide(ranges).0.into_iter().map(&adjust);
-                coprocessor::Request {
-                    context: self.context(),
-                    tp: coprocessor::REQUEST_TYPE_DAG,
-                    data: dag.clone(),
-                    ranges: within
-                        .map(|KeyRange { start, end }| coprocessor::KeyRange { start, end })
-                        .collect(),
-                    start_ts: self.ts,
-                    paging_size,
-                }
+            let key = match cursor.descending {
+                true => self.cluster.in_last_region(next, &mut retry).await?,
+                false => next.start.clone(),
             };
-            let (region, reply) = self.cluster.send(&first.start, &mut retry, request).await?;
-            if let Some(lock) = reply.locked {
-                self.meet(&lock, &mut retry).await?;
-                continue;
-            }
-            if !reply.other_error.is_empty() {
-                return Err(Error::invalid(format!(
-                    "TiKV could not run the scan: {:.300}",
-                    reply.other_error
-                )));
-            }
-            let rest = match reply.range.filter(|_| paging_size > 0) {
-                Some(read) if read.end > first.start => ranges_from(ranges, &read.end),
-                Some(_) => {
-                    return Err(Error::internal("TiKV returned a page that made no progress"));
-                }
-                None => region.divide(ranges).1,
+            let build = |region: &Region| {
+                sent = cursor.within(region, most);
+                request(&sent)
             };
-            return Ok(Page { data: reply.data, rest });
+            let (region, mut reply) = self.cluster.send(&key, &mut retry, build).await?;
+            if let Some(error) = take_error(&mut reply) {
+                self.meet_error(error, &mut retry).await?;
+            } else if !cursor.descending || region.clip(&next.end) == next.end {
+                return Ok((sent, reply));
+            }
+            // Otherwise the region has split, and its upper part must be read first.
         }
     }
 
@@ -181,5 +259,16 @@ impl Snapshot {
             return Ok(());
         }
         retry.wait(still_locked(lock)).await
+    }
+}
+
+fn first_error(error: &mut Option<kv::KeyError>, pairs: &mut [kv::KvPair]) -> Option<kv::KeyError> {
+    error.take().or_else(|| pairs.iter_mut().find_map(|pair| pair.error.take()))
+}
+
+fn stop_at(cursor: &mut Cursor, key: &Bytes) -> Result<()> {
+    match cursor.advance_to(key) {
+        true => Ok(()),
+        false => Err(Error::internal("TiKV returned a page that made no progress")),
     }
 }

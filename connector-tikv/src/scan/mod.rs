@@ -1,11 +1,17 @@
-//! Scans. Filters become key ranges and a coprocessor selection; columns, limits, top-N and partial
-//! aggregates go to the coprocessor too. A scan of most of a table's columns with nothing else to
-//! push reads raw rows, which costs TiKV less.
+//! Scans.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `builder` | Answers the five pushdowns |
+//! | `stored` | Restates expressions in terms of what rows store |
+//! | `coprocessor` | Translates the work into TiKV's requests |
+//! | `plan` | Finds key ranges and partitions, and picks the cheapest path to the rows |
+//! | `read` | Reads a partition into Arrow |
 
 mod builder;
-mod dag;
-mod expr;
-mod ranges;
-mod reader;
+mod coprocessor;
+mod plan;
+mod read;
+mod stored;
 
-pub(crate) use reader::TikvReader;
+pub(crate) use read::TikvReader;

@@ -9,7 +9,7 @@ use connector_sdk::arrow::datatypes::{DataType, TimestampMicrosecondType};
 use connector_sdk::{Error, Result, Value, eval};
 use connector_tikv_format::schema::{ColumnInfo, FieldType, TypeCode};
 
-pub(super) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef> {
+pub(crate) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef> {
     let field_type = &column.field_type;
     let misfit = |value: &dyn std::fmt::Display| {
         Error::invalid(format!("value '{:.80}' does not fit {field_type}", value.to_string()))
@@ -46,7 +46,8 @@ pub(super) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef>
             Ok(Arc::new(
                 values
                     .as_primitive::<TimestampMicrosecondType>()
-                    .unary::<_, TimestampMicrosecondType>(round),
+                    .unary::<_, TimestampMicrosecondType>(round)
+                    .with_data_type(values.data_type().clone()),
             ))
         }
         data_type
@@ -74,9 +75,8 @@ pub(super) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef>
     }
 }
 
-/// `CURRENT_TIMESTAMP`: the transaction's start, in UTC, cut to the column's precision.
-pub(super) fn now(column: &ColumnInfo, start_ts: u64, rows: usize) -> Result<ArrayRef> {
-    let micros = (start_ts >> 18) as i64 * 1000;
+/// `CURRENT_TIMESTAMP`: the transaction's start on its zone's clocks, cut to the column's precision.
+pub(super) fn now(column: &ColumnInfo, micros: i64, rows: usize) -> Result<ArrayRef> {
     let step = 10_i64.pow(6 - column.field_type.decimals.clamp(0, 6) as u32);
     let times: ArrayRef =
         Arc::new(TimestampMicrosecondArray::from_value(micros - micros % step, rows));

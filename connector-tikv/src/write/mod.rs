@@ -17,18 +17,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use connector_sdk::Result;
 use connector_sdk::arrow::array::AsArray;
 use connector_sdk::write::{
     BatchWrite, BatchWrites, Distribution, Outcome, Stage, StageInput, Write, WriteRequest,
 };
+use connector_sdk::{Error, Result, Zone};
 use connector_tikv_format::key::table_prefix;
 
+pub(crate) use fill::stored as stored_value;
 pub(crate) use pending::Pending;
 pub(crate) use writer::TikvWriter;
 use writer::{Spans, Spec};
 
 use crate::catalog::{Definition, TikvTable};
+use crate::cluster::physical;
 
 const ENCODE: usize = 0;
 
@@ -38,14 +40,20 @@ impl BatchWrites for TikvTable {
         let table = self.definition.clone();
         checks::writable(&table, &request.schema)
             .map_err(|error| error.context(format!("table {table}")))?;
-        let pending = self.transaction.admit(&table, request.joint).await?;
-        Ok(Write::new(Append { table, pending }))
+        if self.settings().as_of.is_some() {
+            return Err(Error::invalid(format!(
+                "table {table} cannot be written as of a past time"
+            )));
+        }
+        let pending = self.transaction.pending.admit(&table, request.joint).await?;
+        Ok(Write::new(Append { table, pending, zone: Zone::named(&self.settings().zone)? }))
     }
 }
 
 struct Append {
     table: Arc<Definition>,
     pending: Pending,
+    zone: Zone,
 }
 
 #[async_trait]
@@ -68,7 +76,7 @@ impl BatchWrite for Append {
         if input.stage == ENCODE {
             return Ok(Spec::Encode {
                 table,
-                start_ts: self.pending.start_ts(),
+                now: self.zone.clock(physical(self.pending.start_ts()) as i64 * 1000),
                 beside_tidb: self.pending.is_beside_tidb(),
             });
         }

@@ -26,7 +26,7 @@ const LARGEST_ENTRY: usize = 6 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Spec {
-    Encode { table: Arc<Definition>, start_ts: u64, beside_tidb: bool },
+    Encode { table: Arc<Definition>, now: i64, beside_tidb: bool },
     Prewrite { table: Arc<Definition>, ticket: Ticket },
 }
 
@@ -65,8 +65,8 @@ impl DataWriter for TikvWriter {
 
     async fn write(&self, spec: Spec, task: Task) -> Result<Spans> {
         match spec {
-            Spec::Encode { table, start_ts, beside_tidb } => {
-                self.encode(&table, start_ts, beside_tidb, task).await
+            Spec::Encode { table, now, beside_tidb } => {
+                self.encode(&table, now, beside_tidb, task).await
             }
             Spec::Prewrite { table, ticket } => {
                 self.prewrite(&table, &ticket, task).await.map(|()| Spans::default())
@@ -95,7 +95,7 @@ impl TikvWriter {
     async fn encode(
         &self,
         table: &Definition,
-        start_ts: u64,
+        now: i64,
         beside_tidb: bool,
         mut task: Task,
     ) -> Result<Spans> {
@@ -113,7 +113,7 @@ impl TikvWriter {
                         self.auto_increment(table, column, given, rows, beside_tidb).await
                     }
                     Some(given) => Ok(given.clone()),
-                    None => fill::now(column, start_ts, rows),
+                    None => fill::now(column, now, rows),
                 };
                 let stored = values.and_then(|values| fill::stored(column, &values));
                 columns.push(stored.map_err(|error| {

@@ -3,20 +3,39 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use connector_sdk::arrow::array::{Array, RecordBatch};
+use connector_sdk::arrow::array::{Array, AsArray, Float32Array, RecordBatch};
 use connector_sdk::arrow::datatypes::{Field, Schema};
 use connector_sdk::{FieldExt, Value};
 
 pub(super) const CSV_NULL: &str = "\\N";
 
+use crate::meaning::is_year;
+
 /// A value as MySQL prints it, or `None` for NULL.
 pub fn cell_text(field: &Field, values: &dyn Array, row: usize) -> Option<String> {
-    let value = Value::at(values, row);
+    let value = Value::shown_at(values, row);
     match (value, field.fraction_digits()) {
         (Value::Null, _) => None,
-        (Value::Timestamp(_), Some(digits)) => Some(format!("{value:.*}", digits.into())),
+        (Value::Timestamp(_) | Value::Duration(_), Some(digits)) => {
+            Some(format!("{value:.*}", digits.into()))
+        }
+        (Value::Integer(0), _) if is_year(field) => Some("0000".into()),
+        (Value::Other(..), _) if let Some(floats) = vector(values, row) => {
+            let floats: Vec<_> = floats.values().iter().map(f32::to_string).collect();
+            Some(format!("[{}]", floats.join(",")))
+        }
         _ => Some(value.to_string()),
     }
+}
+
+/// A list of floats with no NULL among them.
+fn vector(values: &dyn Array, row: usize) -> Option<Float32Array> {
+    values
+        .as_list_opt::<i32>()?
+        .value(row)
+        .as_primitive_opt()
+        .filter(|floats| floats.null_count() == 0)
+        .cloned()
 }
 
 /// A way to write rows as text.
@@ -80,7 +99,9 @@ impl<W: Write> TextWriter<W> {
         match Value::at(values, row) {
             Value::Null => self.out.write_all(CSV_NULL.as_bytes()),
             Value::Text(text) => csv_field(&mut self.out, text),
-            plain @ (Value::Integer(_) | Value::Decimal(..) | Value::Date(_)) => {
+            plain @ (Value::Integer(_) | Value::Decimal(..) | Value::Date(_))
+                if !matches!(plain, Value::Integer(0)) =>
+            {
                 write!(self.out, "{plain}")
             }
             _ => csv_field(&mut self.out, &cell_text(field, values, row).unwrap_or_default()),

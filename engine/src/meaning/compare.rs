@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 };
 
 use super::lineage::{Inputs, Lineage};
-use super::values::{convert, convert_shown, is_plain, precise};
+use super::values::{convert, convert_shown, is_plain, numbered, precise};
 use super::{Kernel, subquery, to_scalar};
 use crate::error::Convert;
 
@@ -117,10 +117,18 @@ impl Comparer {
 
     /// The same sides, in a form that DataFusion compares as the SDK compares the originals.
     fn unify(&mut self, sides: Vec<Side>) -> Result<Vec<Expr>> {
-        let sides: Vec<_> = sides
-            .into_iter()
-            .map(|(side, inputs)| (precise(side, &inputs.schema), inputs))
-            .collect();
+        let is_number =
+            |(side, inputs): &Side| side.get_type(&inputs.schema).is_ok_and(|it| it.is_numeric());
+        let has_number = sides.iter().any(is_number);
+        let has_year = sides.iter().any(|(side, inputs)| inputs.lineage(side).is_year);
+        let meant = sides.into_iter().map(|(side, inputs)| {
+            let side = if has_year { whole_year(side) } else { side };
+            Ok((
+                precise(if has_number { numbered(side, inputs)? } else { side }, &inputs.schema),
+                inputs,
+            ))
+        });
+        let sides = meant.collect::<Result<Vec<_>>>()?;
         let operands = sides.iter().map(|(side, inputs)| operand(side, &inputs.schema));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         if !operands.iter().all(|operand| is_plain(operand.data_type())) {
@@ -131,7 +139,10 @@ impl Comparer {
         let collation =
             if common.is_string() { lineage.unwrap_or_default().collation()? } else { None };
         let unified = sides.into_iter().map(|(side, inputs)| {
-            let side = convert(side, &common, &inputs.schema)?;
+            let side = match common.is_binary() {
+                true => convert_shown(side, &common, inputs)?,
+                false => convert(side, &common, &inputs.schema)?,
+            };
             Ok(match collation {
                 Some(collation) => self.key(side, collation),
                 None => side,
@@ -171,6 +182,22 @@ impl Comparer {
     }
 }
 
+/// Beside a YEAR, a constant of two digits is one of the years 1970 to 2069. The number 0 stays.
+fn whole_year(side: Expr) -> Expr {
+    let short = match &side {
+        Expr::Literal(ScalarValue::Int64(year), _) => year.filter(|year| *year != 0),
+        Expr::Literal(text, _) => {
+            text.try_as_str().flatten().filter(|it| it.len() <= 2).and_then(|it| it.parse().ok())
+        }
+        _ => None,
+    };
+    match short {
+        Some(year @ 0..70) => lit(2000 + year),
+        Some(year @ 70..100) => lit(1900 + year),
+        _ => side,
+    }
+}
+
 /// The value that `expr` looks for in a list, and whether it wants it missing.
 fn list_test(expr: &Expr) -> Option<(&Expr, bool)> {
     match expr {
@@ -206,7 +233,7 @@ fn like(like: Like, inputs: &Inputs) -> Result<Expr> {
         _ => convert_shown(*side, &DataType::Utf8View, inputs).map(Box::new),
     };
     let like = Like { expr: as_text(like.expr)?, pattern: as_text(like.pattern)?, ..like };
-    let lineage = inputs.lineage(&like.expr).or(inputs.lineage(&like.pattern));
+    let lineage = inputs.lineage(&like.expr).or(inputs.lineage(&like.pattern)).into_text();
     let Some(collation) = lineage.collation()? else { return Ok(Expr::Like(like)) };
     if like.escape_char.is_some_and(|escape| escape != '\\') {
         return not_impl_err!("an ESCAPE character other than the backslash");

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use connector_sdk::eval::Builtin;
 use connector_sdk::expr::Arithmetic;
 use connector_sdk::{Collation, Value, eval};
 use datafusion::arrow::array::{ArrayRef, AsArray, BinaryViewArray, StringViewArray};
@@ -34,6 +35,8 @@ pub(crate) enum Kernel {
     Average,
     /// Text and a pattern, under the named collation.
     Like(&'static str),
+    /// Text as the bytes that it has in the character set of a collation.
+    Encoded(&'static str),
     /// The sort key of text.
     Key(&'static str),
     /// Bytes that order as the text's key does, and still hold the text, for MIN and MAX.
@@ -57,7 +60,7 @@ impl Kernel {
         Ok(match (self, arguments) {
             (Self::Arithmetic(op), [left, right]) => eval::arithmetic_type(*op, left, right)?,
             (Self::Cast(to) | Self::Rounded(to), _) => to.clone(),
-            (Self::Quotient, [left, right]) => quotient_type(left, right),
+            (Self::Quotient, _) => Builtin::named(eval::QUOTIENT)?.result_type(arguments, None)?,
             (Self::Addend, [value]) => match eval::sum_type(value)? {
                 DataType::Decimal128(digits, scale) => {
                     DataType::Decimal128(digits - DATAFUSION_SUM_DIGITS, scale)
@@ -94,7 +97,7 @@ impl Kernel {
             (Self::Quotient, [left, right]) => eval::divide_truncating(left, right, to),
             (Self::TimeText(digits), [times]) => {
                 let times = (0..times.len())
-                    .map(|row| Some(Value::at(times, row)).filter(|time| !time.is_null()));
+                    .map(|row| Some(Value::shown_at(times, row)).filter(|time| !time.is_null()));
                 Ok(Arc::new(
                     times
                         .map(|time| Some(format!("{:.1$}", time?, (*digits).into())))
@@ -104,6 +107,10 @@ impl Kernel {
             (Self::Like(name), [texts, patterns]) => {
                 Ok(Arc::new(eval::like(texts, patterns, Some(Collation::named(name)?))?))
             }
+            (Self::Encoded(name), [texts]) => Ok(Arc::new(
+                Collation::named(name)?
+                    .encoded(eval::cast(texts, &DataType::Utf8View)?.as_string_view()),
+            )),
             (Self::Key(name), [texts]) => keys(name, texts),
             (Self::Pack(name), [texts]) => {
                 let (keys, texts) = (keys(name, texts)?, eval::cast(texts, &DataType::Utf8View)?);
@@ -122,19 +129,6 @@ impl Kernel {
             _ => Err(connector_sdk::Error::internal(format!("wrong arguments for {self:?}"))),
         }
     }
-}
-
-fn quotient_type(left: &DataType, right: &DataType) -> DataType {
-    let digits = |data_type| eval::exact_digits(data_type).unwrap_or_default();
-    let ((whole, left), (_, right)) = (digits(left), digits(right));
-    let scale = (left + right + 4)
-        .max(left.next_multiple_of(9) + right.next_multiple_of(9))
-        .next_multiple_of(9);
-    // TiDB's decimals run out of words here too.
-    eval::decimal_type(
-        whole + right,
-        scale.min(36).min(76_u8.saturating_sub(whole + right).max(left + 4)),
-    )
 }
 
 /// Each zero in the key becomes `00 01`, so that `00 00` ends it and sorts before any more key.
@@ -162,7 +156,7 @@ impl ScalarUDFImpl for Kernel {
             Self::Arithmetic(Arithmetic::Divide) => "divide",
             Self::Arithmetic(Arithmetic::IntegerDivide) => "div",
             Self::Arithmetic(Arithmetic::Remainder) => "mod",
-            Self::Cast(_) | Self::TimeText(_) => "convert",
+            Self::Cast(_) | Self::TimeText(_) | Self::Encoded(_) => "convert",
             Self::Quotient => "quotient",
             Self::Rounded(_) => "rounded",
             Self::Addend => "widen",

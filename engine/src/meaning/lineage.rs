@@ -1,6 +1,7 @@
 //! What is known of each column of a plan beyond its type. DataFusion drops field metadata at most
 //! functions, so it is traced here from the tables up.
 
+use connector_sdk::eval::{JSON_EXTRACT, ROUNDED, Takes};
 use connector_sdk::{Collation, FieldExt};
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -10,10 +11,13 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 
 use super::Kernel;
 use crate::error::Convert;
-use crate::functions::ROUNDED;
+use crate::functions::builtin_of;
 
 /// The metadata key under which a file's column names itself.
 pub(crate) const FILE_COLUMN: &str = "engine.file_column";
+
+/// How the name begins of the text that stands for a group.
+pub(super) const GROUP_TEXT: &str = "$text";
 
 /// How text compares if it comes from no column.
 pub(super) static OF_CONSTANTS: Collation = Collation::pad_space("utf8mb4_bin");
@@ -27,6 +31,9 @@ pub(crate) struct Lineage {
     /// Whether no value ends in a space.
     trimmed: bool,
     pub fraction_digits: Option<u8>,
+    /// Those of an ENUM or a SET, as the SDK's function for its number takes them.
+    pub members: Option<String>,
+    pub is_year: bool,
     /// The columns of files whose values reach it unchanged.
     pub file_columns: Vec<String>,
 }
@@ -81,6 +88,8 @@ impl Lineage {
             text: field.data_type().is_string().then(|| field.collation().is_none()),
             trimmed: field.is_trimmed(),
             fraction_digits: field.fraction_digits(),
+            members: field.members().map(|members| members.to_text()),
+            is_year: is_year(field),
             file_columns: field.metadata().get(FILE_COLUMN).cloned().into_iter().collect(),
         }
     }
@@ -92,7 +101,19 @@ impl Lineage {
         self.file_columns.extend(other.file_columns);
         self.text = self.text.max(other.text);
         self.trimmed &= other.trimmed;
+        self.members = None;
+        self.is_year &= other.is_year;
         self.fraction_digits = self.fraction_digits.max(other.fraction_digits);
+        self
+    }
+
+    pub fn is_json(&self) -> bool {
+        !self.collations.is_empty() && self.collations.iter().all(|name| name == Collation::JSON)
+    }
+
+    /// For its text, which JSON has too.
+    pub fn into_text(mut self) -> Self {
+        self.collations.retain(|name| name != Collation::JSON);
         self
     }
 
@@ -106,6 +127,10 @@ impl Lineage {
     pub fn key_collation(&self) -> Result<Option<&'static Collation>> {
         Ok(self.collation()?.filter(|collation| !(self.trimmed && collation.is_binary())))
     }
+}
+
+pub(crate) fn is_year(field: &Field) -> bool {
+    field.native_type().is_some_and(|name| name.starts_with("year"))
 }
 
 /// The columns that a node's expressions can name.
@@ -145,7 +170,26 @@ impl Inputs {
 
     pub fn lineage(&self, expr: &Expr) -> Lineage {
         match expr {
+            Expr::Alias(alias)
+                if let (true, Expr::AggregateFunction(least)) =
+                    (alias.name.starts_with(GROUP_TEXT), &*alias.expr) =>
+            {
+                self.all(&least.params.args).pop().unwrap_or_default()
+            }
             Expr::Alias(alias) => self.lineage(&alias.expr),
+            Expr::AggregateFunction(call)
+                if let ("min" | "max", [value]) = (call.func.name(), &call.params.args[..])
+                    && value.get_type(&self.schema).is_ok_and(|it| it.is_integer()) =>
+            {
+                Lineage { is_year: self.lineage(value).is_year, ..Lineage::default() }
+            }
+            _ if builtin_of(expr).is_some_and(|(function, _)| function.name() == JSON_EXTRACT) => {
+                Lineage {
+                    text: Some(false),
+                    collations: vec![Collation::JSON.into()],
+                    ..Lineage::default()
+                }
+            }
             Expr::Column(column) => self.column(column).unwrap_or_default(),
             // A computed column of the outer query has lost its metadata.
             Expr::OuterReferenceColumn(field, _) if field.metadata().is_empty() => Lineage {
@@ -172,13 +216,18 @@ impl Inputs {
             _ => {
                 let mut result = Lineage::default();
                 let data_type = expr.get_type(&self.schema).unwrap_or(DataType::Null);
-                if data_type.is_string() || matches!(data_type, DataType::Timestamp(..)) {
+                if data_type.is_string()
+                    || matches!(data_type, DataType::Timestamp(..) | DataType::Duration(_))
+                {
                     let _ = expr.apply_children(|child| {
                         result = std::mem::take(&mut result).or(self.lineage(child));
                         Ok(TreeNodeRecursion::Continue)
                     });
                 }
                 result.collations.retain(|_| data_type.is_string());
+                if builtin_of(expr).is_some_and(|(function, _)| function.takes(0) != Takes::Any) {
+                    result = result.into_text();
+                }
                 Lineage {
                     text: data_type.is_string().then_some(result.text == Some(true)),
                     fraction_digits: result.fraction_digits.filter(|_| !data_type.is_string()),

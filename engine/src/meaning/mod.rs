@@ -25,7 +25,7 @@ use datafusion::optimizer::Analyzer;
 
 pub(crate) use compare::original_text;
 pub(crate) use kernel::Kernel;
-pub(crate) use lineage::{FILE_COLUMN, Lineage};
+pub(crate) use lineage::{FILE_COLUMN, Lineage, is_year};
 pub(crate) use planner::{Types, arrow_type};
 pub(crate) use rule::named_as;
 pub(crate) use values::unrounded;

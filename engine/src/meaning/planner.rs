@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use connector_sdk::eval::{self, Operand};
+use connector_sdk::eval::{self, IN_CALENDAR, Operand};
 use connector_sdk::expr::Arithmetic;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::count::count_udaf;
@@ -22,7 +22,7 @@ use super::Kernel;
 use super::compare::operand;
 use super::values::convert;
 use crate::error::Convert;
-use crate::functions::{self, DATETIME, IN_CALENDAR};
+use crate::functions::{self, DATETIME};
 
 #[derive(Debug)]
 pub(super) struct Operators;
@@ -47,7 +47,7 @@ impl ExprPlanner for Operators {
             | BinaryOperator::Gt
             | BinaryOperator::GtEq
             | BinaryOperator::Spaceship => {
-                return with_truth_as_number(raw, schema).map(PlannerResult::Original);
+                return with_one_type(raw, schema).map(PlannerResult::Original);
             }
             _ => return Ok(PlannerResult::Original(raw)),
         };
@@ -143,10 +143,13 @@ impl ExprPlanner for Operators {
     }
 }
 
-/// DataFusion gives no type to a comparison of a truth value with a number.
-fn with_truth_as_number(mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<RawBinaryExpr> {
+/// DataFusion gives no type to a comparison of a truth value with a number, or of a TIME with text.
+fn with_one_type(mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<RawBinaryExpr> {
     if let (Ok(left), Ok(right)) = (operand(&raw.left, schema), operand(&raw.right, schema))
-        && (*left.data_type() == DataType::Boolean) != (*right.data_type() == DataType::Boolean)
+        && left.data_type() != right.data_type()
+        && [&left, &right]
+            .iter()
+            .any(|side| matches!(side.data_type(), DataType::Boolean | DataType::Duration(_)))
     {
         let common = eval::comparison_type(&[left, right]).convert()?;
         (raw.left, raw.right) =
@@ -210,6 +213,7 @@ pub(crate) fn arrow_type(sql_type: &ast::DataType) -> Result<Option<DataType>> {
             }
         },
         Date => DataType::Date32,
+        Time(_, ast::TimezoneInfo::None) => DataType::Duration(TimeUnit::Microsecond),
         Datetime(_) | Timestamp(_, ast::TimezoneInfo::None) => DATETIME,
         Char(_) | Varchar(_) | Text => DataType::Utf8View,
         Binary(None) | Varbinary(_) | Blob(_) => DataType::BinaryView,

@@ -18,10 +18,9 @@ use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 
 use super::compare::Comparer;
-use super::lineage::Inputs;
+use super::lineage::{GROUP_TEXT, Inputs};
 use super::{Kernel, subquery, values};
 use crate::error::Convert;
-use crate::functions::common_type;
 
 #[derive(Debug)]
 pub(super) struct Meanings;
@@ -91,7 +90,10 @@ fn to_key(expr: &mut Expr, inputs: &Inputs) -> Result<()> {
 }
 
 fn order_by_keys(order: &mut [SortExpr], inputs: &Inputs) -> Result<()> {
-    order.iter_mut().try_for_each(|key| to_key(&mut key.expr, inputs))
+    order.iter_mut().try_for_each(|key| {
+        key.expr = values::numbered(std::mem::take(&mut key.expr), inputs)?;
+        to_key(&mut key.expr, inputs)
+    })
 }
 
 /// The pairs of USING, INTERSECT and EXCEPT. Those of ON are still comparisons in the filter.
@@ -116,7 +118,7 @@ fn widen_branches(union: &mut Union) -> Result<()> {
     };
     let common = (0..union.schema.fields().len()).map(types);
     let common = common.map(|types| {
-        types.iter().all(values::is_plain).then(|| common_type(&types).convert()).transpose()
+        types.iter().all(values::is_plain).then(|| eval::common_type(&types).convert()).transpose()
     });
     let common = common.collect::<Result<Vec<_>>>()?;
     for input in &mut union.inputs {
@@ -215,8 +217,8 @@ fn group_by_keys(aggregate: Aggregate, inputs: &Inputs) -> Result<LogicalPlan> {
         } else if let Some(collation) = key_collation(group, inputs)? {
             let text = std::mem::take(group).unalias();
             *group = Kernel::Key(collation).call([text.clone()]).alias(format!("$key{position}"));
-            calls.push(min(text).alias(format!("$text{position}")));
-            *output = ident(format!("$text{position}"));
+            calls.push(min(text).alias(format!("{GROUP_TEXT}{position}")));
+            *output = ident(format!("{GROUP_TEXT}{position}"));
         }
     }
     if calls == aggregate.aggr_expr {

@@ -1,8 +1,10 @@
 //! Rewriting what computes a value: casts, choices, calls, and arithmetic on quotients.
 
+use connector_sdk::Collation;
+use connector_sdk::eval::{self, Builtin, Takes, common_type};
 use connector_sdk::expr::Arithmetic;
-use connector_sdk::{Collation, eval};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{ScalarFunction, WindowFunction};
@@ -13,7 +15,7 @@ use datafusion::logical_expr::{
 use super::lineage::{Inputs, Lineage};
 use super::{Kernel, to_literal, to_scalar};
 use crate::error::Convert;
-use crate::functions::{self, Function, Takes, common_type};
+use crate::functions::{self, builtin_of};
 
 /// Whether the SDK gives the type a meaning.
 pub(super) fn is_plain(data_type: &DataType) -> bool {
@@ -21,7 +23,10 @@ pub(super) fn is_plain(data_type: &DataType) -> bool {
     data_type.is_numeric()
         || data_type.is_string()
         || data_type.is_binary()
-        || matches!(data_type, Null | Boolean | Date32 | Date64 | Timestamp(..))
+        || matches!(
+            data_type,
+            Null | Boolean | Date32 | Date64 | Timestamp(..) | Duration(TimeUnit::Microsecond)
+        )
 }
 
 /// `expr` as another type, by the SDK's cast.
@@ -35,14 +40,40 @@ pub(super) fn convert(expr: Expr, to: &DataType, schema: &DFSchema) -> Result<Ex
     })
 }
 
-/// The same, but a time becomes text with as many digits of a second as its column has.
-pub(super) fn convert_shown(expr: Expr, to: &DataType, inputs: &Inputs) -> Result<Expr> {
-    let digits = inputs.lineage(&expr).fraction_digits.filter(|_| to.is_string() || to.is_binary());
-    convert(
-        digits.into_iter().fold(expr, |time, digits| Kernel::TimeText(digits).call([time])),
-        to,
-        &inputs.schema,
-    )
+/// The same, but a time becomes text with as many digits of a second as its column has, and text
+/// becomes the bytes of its own character set.
+pub(super) fn convert_shown(mut expr: Expr, to: &DataType, inputs: &Inputs) -> Result<Expr> {
+    let lineage = inputs.lineage(&expr);
+    if let Some(digits) = lineage.fraction_digits.filter(|_| to.is_string() || to.is_binary()) {
+        expr = Kernel::TimeText(digits).call([expr]);
+    } else if lineage.is_year && to.is_string() {
+        expr = functions::call(
+            "lpad",
+            vec![convert(expr, to, &inputs.schema)?, lit(4_i64), lit("0")],
+        )?;
+    } else if to.is_binary()
+        && let Ok(Some(collation)) = lineage.collation()
+        && collation.has_encoding()
+    {
+        expr = Kernel::Encoded(collation.name()).call([expr]);
+    }
+    convert(expr, to, &inputs.schema)
+}
+
+/// An ENUM's or a SET's number, which is what ORDER BY and arithmetic take. Anything else stays.
+pub(super) fn numbered(value: Expr, inputs: &Inputs) -> Result<Expr> {
+    match inputs.lineage(&value).members {
+        Some(members) => functions::call(eval::NUMBER_OF, vec![value.unalias(), lit(members)]),
+        None => Ok(value),
+    }
+}
+
+/// The same as a double, which is the type that was planned for text that is taken for a number.
+fn as_number(value: Expr, inputs: &Inputs) -> Result<Expr> {
+    match value.get_type(&inputs.schema)?.is_string() && inputs.lineage(&value).members.is_some() {
+        true => convert(numbered(value, inputs)?, &DataType::Float64, &inputs.schema),
+        false => Ok(value),
+    }
 }
 
 /// A quotient, or arithmetic on one, before it was rounded to its type's digits. MySQL carries whole
@@ -81,8 +112,11 @@ pub(super) fn unify_results<'a>(
 }
 
 /// Rewrites one node of an expression whose operands are done.
-pub(super) fn rewrite(expr: Expr, inputs: &Inputs) -> Result<Expr> {
+pub(super) fn rewrite(mut expr: Expr, inputs: &Inputs) -> Result<Expr> {
     let schema = &inputs.schema;
+    if let Some((Kernel::Arithmetic(_) | Kernel::Addend, _)) = Kernel::of(&expr) {
+        expr = expr.map_children(|side| as_number(side, inputs).map(Transformed::yes))?.data;
+    }
     if let Some((Kernel::Arithmetic(op), sides)) = Kernel::of(&expr)
         && sides.iter().any(|side| unrounded(side, schema).is_some())
     {
@@ -90,12 +124,22 @@ pub(super) fn rewrite(expr: Expr, inputs: &Inputs) -> Result<Expr> {
         return Ok(Kernel::Rounded(expr.get_type(schema)?)
             .call([precise(Kernel::Arithmetic(*op).call(sides), schema)]));
     }
+    let builtin = builtin_of(&expr).map(|(builtin, _)| builtin);
     Ok(match expr {
         Expr::Cast(written)
             if is_plain(written.field.data_type()) && is_plain(&written.expr.get_type(schema)?) =>
         {
-            let (value, to) = (*written.expr, written.field.data_type());
-            if value.get_type(schema)?.is_string() && to.is_integer() {
+            let (mut value, to) = (*written.expr, written.field.data_type());
+            let lineage = inputs.lineage(&value);
+            if to.is_numeric() {
+                value = numbered(value, inputs)?;
+            }
+            if lineage.is_json() && !to.is_string() && !to.is_binary() {
+                convert(functions::call("json_unquote", vec![value])?, to, schema)?
+            } else if to.is_string() && (lineage.members.is_some() || lineage.is_json()) {
+                // A call's result is only text.
+                functions::call("concat", vec![value])?
+            } else if value.get_type(schema)?.is_string() && to.is_integer() {
                 // Storing '1.9' rounds it, but CAST cuts it.
                 let exact = convert(value, &eval::decimal_type(35, 30), schema)?;
                 convert(functions::call("truncate", vec![exact, lit(0_i64)])?, to, schema)?
@@ -112,13 +156,19 @@ pub(super) fn rewrite(expr: Expr, inputs: &Inputs) -> Result<Expr> {
             unify_results(thens.chain(&mut case.else_expr).map(Box::as_mut), inputs)?;
             Expr::Case(case)
         }
-        Expr::ScalarFunction(call) if call.func.inner().is::<Function>() => function(call, inputs)?,
+        Expr::ScalarFunction(call) if let Some(builtin) = builtin => {
+            function(builtin, call, inputs)?
+        }
         Expr::WindowFunction(call) => window(*call, inputs)?.into(),
         other => other,
     })
 }
 
-fn function(ScalarFunction { func, mut args }: ScalarFunction, inputs: &Inputs) -> Result<Expr> {
+fn function(
+    builtin: &Builtin,
+    ScalarFunction { func, mut args }: ScalarFunction,
+    inputs: &Inputs,
+) -> Result<Expr> {
     let collation = || {
         args.iter()
             .map(|argument| inputs.lineage(argument))
@@ -148,15 +198,14 @@ fn function(ScalarFunction { func, mut args }: ScalarFunction, inputs: &Inputs) 
     }
     for (position, argument) in args.iter_mut().enumerate() {
         let is_rounding = matches!(func.name(), "round" | "truncate" | "floor" | "ceil");
-        *argument = match (
-            func.inner().downcast_ref::<Function>().map(|function| function.takes(position)),
-            std::mem::take(argument),
-        ) {
-            (Some(Takes::Text), value) => convert_shown(value, &DataType::Utf8View, inputs)?,
-            (Some(Takes::Bytes), value) => convert_shown(value, &DataType::BinaryView, inputs)?,
-            (takes, value) if is_rounding || takes == Some(Takes::Double) => {
-                precise(value, &inputs.schema)
+        *argument = match (builtin.takes(position), std::mem::take(argument)) {
+            (Takes::Text, value) => convert_shown(value, &DataType::Utf8View, inputs)?,
+            (Takes::Bytes, value) => convert_shown(value, &DataType::BinaryView, inputs)?,
+            (Takes::Integer, value) => numbered(value, inputs)?,
+            (takes, value) if is_rounding || takes == Takes::Double => {
+                precise(as_number(value, inputs)?, &inputs.schema)
             }
+            (_, value) if func.name() == "abs" => as_number(value, inputs)?,
             (_, value) => value,
         };
     }

@@ -5,18 +5,22 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use connector_sdk::scan::{AnyReader, Decision, Metrics, Negotiated, Remaining, Scan};
+use connector_sdk::expr::Expr;
+use connector_sdk::scan::{
+    AnyReader, Batch, Decision, Metrics, Negotiated, Pushdown, Remaining, Scan,
+};
 use connector_sdk::{BatchStream, Envelope, Table, eval};
 use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Statistics, internal_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -24,11 +28,17 @@ use datafusion::physical_plan::{
     PlanProperties, StatisticsArgs,
 };
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
-use crate::error::{Convert, from_datafusion, to_datafusion};
+use super::Source;
+use super::join_keys::JoinKeys;
+use crate::error::{Convert, to_datafusion};
 
 /// Reading mostly waits for a server, so each stream keeps this many partitions going.
 const PARTITIONS_AT_ONCE: usize = 2;
+/// A merge keeps all its streams open. More partitions than this are sorted instead.
+const MOST_MERGED: usize = 64;
 /// A guess at the size of a value whose type does not fix it.
 const VARIABLE_WIDTH: usize = 32;
 
@@ -45,35 +55,68 @@ struct Shared {
     remaining: Remaining,
     decisions: Vec<Decision>,
     schema: SchemaRef,
+    /// The order of each stream, if it has one.
+    order: Vec<PhysicalSortExpr>,
     metrics: Metrics,
+    rows_returned: AtomicUsize,
+    may_narrow: bool,
+    /// The values that joins match, and the keys that they match them with.
+    joined: Mutex<Vec<(Expr, Arc<JoinKeys>)>>,
+    /// The scan that those keys made of it, if any. The first stream to read decides for all.
+    narrowed: OnceCell<Option<(Box<dyn Scan>, Batch)>>,
 }
 
 impl ScanExec {
-    /// Builds the scan, and deals its partitions to at most `streams` streams.
+    /// Builds the scan, and deals its partitions to at most `streams` streams. If it has the `order`
+    /// that was asked for, each partition is a stream of its own.
     pub(super) async fn plan(
-        table: Arc<dyn Table>,
+        source: &Source,
         negotiated: Negotiated,
         schema: SchemaRef,
-        streams: usize,
-        metrics: Metrics,
+        mut order: Vec<PhysicalSortExpr>,
+        mut streams: usize,
     ) -> Result<Self> {
         let Negotiated { builder, remaining, decisions, .. } = negotiated;
         let scan = builder.build().await.convert()?;
         let batch = scan.batch().await.convert()?;
+        let is_ordered =
+            remaining.aggregate.is_none() && scan.ordering().starts_with(&source.request.order);
+        if is_ordered && !order.is_empty() && batch.partitions.len() <= MOST_MERGED {
+            streams = batch.partitions.len();
+        } else {
+            order.clear();
+        }
         let listing = Arc::new(Schema::new(vec![Field::new("partition", DataType::Binary, false)]));
         let mut dealt = vec![Vec::new(); streams.min(batch.partitions.len()).max(1)];
         for (partition, hand) in batch.partitions.iter().zip((0..dealt.len()).cycle()) {
             let row = BinaryArray::from_iter_values([partition.to_bytes().convert()?]);
             dealt[hand].push(RecordBatch::try_new(listing.clone(), vec![Arc::new(row)])?);
         }
-        let shared =
-            Shared { table, scan, reader: batch.reader, remaining, decisions, schema, metrics };
+        let shared = Shared {
+            table: source.table.clone(),
+            scan,
+            reader: batch.reader,
+            remaining,
+            decisions,
+            schema,
+            metrics: source.metrics.part(),
+            rows_returned: AtomicUsize::new(0),
+            may_narrow: source.pushdown == Pushdown::On
+                && source.request.limit.is_none()
+                && order.is_empty(),
+            order,
+            joined: Mutex::default(),
+            narrowed: OnceCell::new(),
+        };
         Ok(Self::new(MemorySourceConfig::try_new_exec(&dealt, listing, None)?, Arc::new(shared)))
     }
 
     fn new(partitions: Arc<dyn ExecutionPlan>, shared: Arc<Shared>) -> Self {
         let properties = PlanProperties::new(
-            EquivalenceProperties::new(shared.schema.clone()),
+            EquivalenceProperties::new_with_orderings(
+                shared.schema.clone(),
+                Some(shared.order.clone()).filter(|order| !order.is_empty()),
+            ),
             Partitioning::UnknownPartitioning(partitions.output_partitioning().partition_count()),
             EmissionType::Incremental,
             Boundedness::Bounded,
@@ -82,28 +125,100 @@ impl ScanExec {
     }
 
     /// What was pushed, and what was declined and why.
-    pub fn decisions(&self) -> &[Decision] {
-        &self.shared.decisions
+    pub fn notes(&self) -> Vec<String> {
+        let joined = self.shared.joined.lock();
+        let joined = joined
+            .iter()
+            .map(|(value, _)| format!("narrowed at run time by the join's keys: {value}"));
+        self.shared.decisions.iter().map(Decision::to_string).chain(joined).collect()
+    }
+
+    /// What it has done, once it has run.
+    pub fn report(&self) -> Vec<String> {
+        let Shared { scan, metrics, rows_returned, narrowed, .. } = &*self.shared;
+        let narrowed = narrowed.get().and_then(Option::as_ref).map(|(scan, _)| scan);
+        let estimate =
+            narrowed.unwrap_or(scan).estimated_rows().map(|rows| format!("estimated: {rows}"));
+        let counts = metrics.all().into_iter().map(|(name, count)| format!("{name}: {count}"));
+        let returned = format!("rows returned: {}", rows_returned.load(Ordering::Relaxed));
+        let counts: Vec<_> = [returned].into_iter().chain(estimate).chain(counts).collect();
+        narrowed
+            .map(|scan| format!("narrowed to: {}", scan.describe()))
+            .into_iter()
+            .chain([counts.join(", ")])
+            .collect()
+    }
+
+    /// The table's column that is at `position` here, if a join's keys can narrow the scan by it.
+    pub(super) fn narrowing_column(&self, position: usize) -> Option<FieldRef> {
+        let Shared { remaining, scan, may_narrow, .. } = &*self.shared;
+        let field = remaining.output.fields().get(position)?;
+        let is_grouped = |groups: &[Expr]| {
+            groups
+                .iter()
+                .any(|group| matches!(group, Expr::Column(it) if it.name() == field.name()))
+        };
+        let is_of_table =
+            remaining.aggregate.as_ref().is_none_or(|work| is_grouped(&work.aggregation.groups));
+        (*may_narrow && is_of_table && scan.narrows_by(field.name())).then(|| field.clone())
+    }
+
+    pub(super) fn narrow_by(&self, value: Expr, keys: Arc<JoinKeys>) {
+        self.shared.joined.lock().push((value, keys));
     }
 }
 
 impl Shared {
-    fn read(self: Arc<Self>, listed: RecordBatch) -> BatchStream {
-        let partitions =
-            listed.column(0).as_binary::<i32>().iter().flatten().map(Envelope::from_bytes);
-        let open = move |partition: Envelope| {
-            let shared = self.clone();
-            async move {
-                let rows = shared.reader.read_any(&partition, shared.metrics.clone()).await?;
-                Ok(rows.map(move |batch| shared.output(&batch?)))
+    async fn narrow(&self) -> connector_sdk::Result<Option<(Box<dyn Scan>, Batch)>> {
+        let known = self
+            .joined
+            .lock()
+            .iter()
+            .map(|(value, keys)| keys.filters(value))
+            .collect::<Result<Vec<_>>>();
+        let filters: Vec<_> = known.convert()?.into_iter().flatten().flatten().collect();
+        let narrowed = if filters.is_empty() { None } else { self.scan.narrowed(&filters).await? };
+        let Some(scan) = narrowed else { return Ok(None) };
+        let batch = scan.batch().await?;
+        Ok(Some((scan, batch)))
+    }
+
+    /// The rows of the partitions that are `listed`, or of this stream's share of a narrowed scan's.
+    async fn read(
+        self: Arc<Self>,
+        listed: SendableRecordBatchStream,
+        (stream, streams): (usize, usize),
+    ) -> connector_sdk::Result<BatchStream> {
+        let (reader, partitions) = match self.narrowed.get_or_try_init(|| self.narrow()).await? {
+            Some((_, batch)) => (
+                batch.reader.clone(),
+                batch.partitions.iter().skip(stream).step_by(streams).cloned().collect(),
+            ),
+            None => {
+                let listed: Vec<_> = listed.try_collect().await.convert()?;
+                let listed =
+                    listed.iter().flat_map(|batch| batch.column(0).as_binary::<i32>()).flatten();
+                (
+                    self.reader.clone(),
+                    listed.map(Envelope::from_bytes).collect::<connector_sdk::Result<Vec<_>>>()?,
+                )
             }
         };
-        stream::iter(partitions.collect::<Vec<_>>()).and_then(open).try_flatten().boxed()
+        let open = move |partition: Envelope| {
+            let (shared, reader) = (self.clone(), reader.clone());
+            let rows = async move {
+                let rows = reader.read_any(&partition, shared.metrics.clone()).await?;
+                Ok::<_, connector_sdk::Error>(rows.map(move |batch| shared.output(&batch?)))
+            };
+            stream::once(rows).try_flatten().boxed()
+        };
+        Ok(stream::iter(partitions).map(open).flatten_unordered(PARTITIONS_AT_ONCE).boxed())
     }
 
     /// The columns that the plan wants, under its names for them.
     fn output(&self, batch: &RecordBatch) -> connector_sdk::Result<RecordBatch> {
         let wanted = eval::select(&self.remaining.output, &self.remaining.conform(batch)?)?;
+        self.rows_returned.fetch_add(wanted.num_rows(), Ordering::Relaxed);
         eval::batch_of(self.schema.clone(), wanted.columns().to_vec(), wanted.num_rows())
     }
 }
@@ -161,11 +276,11 @@ impl ExecutionPlan for ScanExec {
         stream: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let shared = self.shared.clone();
-        let listed = self.partitions.execute(stream, context)?.map_err(from_datafusion);
-        let rows = listed
-            .map_ok(move |listed| shared.clone().read(listed))
-            .try_flatten_unordered(PARTITIONS_AT_ONCE);
+        let (listed, streams) = (
+            self.partitions.execute(stream, context)?,
+            self.properties.partitioning.partition_count(),
+        );
+        let rows = stream::once(self.shared.clone().read(listed, (stream, streams))).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.map_err(to_datafusion))))
     }
 
@@ -190,7 +305,12 @@ impl ExecutionPlan for ScanExec {
             for (field, column) in
                 self.shared.remaining.output.fields().iter().zip(&mut statistics.column_statistics)
             {
-                if self.shared.remaining.aggregate.is_none() && key != [field.name().as_str()] {
+                if let Some(distinct) = self.shared.scan.estimated_distinct(field.name()) {
+                    column.distinct_count =
+                        Precision::Inexact((distinct as usize).min(rows).max(1));
+                } else if self.shared.remaining.aggregate.is_none()
+                    && key != [field.name().as_str()]
+                {
                     column.distinct_count = Precision::Inexact(rows.isqrt().max(1));
                 }
             }

@@ -5,10 +5,14 @@
 
 mod aggregate;
 mod exec;
+mod join_keys;
+mod narrow;
 mod rule;
 mod source;
 mod translate;
 
 pub(crate) use exec::ScanExec;
+pub(crate) use join_keys::JoinKeysExec;
+pub(crate) use narrow::narrow_probe_sides;
 pub(crate) use rule::push_down;
 pub(crate) use source::Source;

@@ -16,7 +16,8 @@ use super::aggregate::push_aggregate;
 use super::translate::{Translated, Translator, as_written};
 
 /// Sorts and limits stay in the plan even if a connector takes them whole: redoing them on the few
-/// rows that come costs nothing, and lets partitions be read in any order.
+/// rows that come costs nothing, and lets partitions be read in any order. A sort goes later, if the
+/// scan that is built reports that order.
 pub(crate) fn push_down(plan: LogicalPlan) -> Result<LogicalPlan> {
     let pushed = plan.transform_up_with_subqueries(|node| {
         let Some(below) = node.inputs().first().and_then(|input| Below::find(input)) else {
@@ -25,15 +26,15 @@ pub(crate) fn push_down(plan: LogicalPlan) -> Result<LogicalPlan> {
         Ok(Transformed::yes(match node {
             LogicalPlan::Filter(filter) => push_filters(filter, below)?,
             LogicalPlan::Aggregate(aggregate) => push_aggregate(aggregate, below)?,
-            LogicalPlan::Sort(ref sort) if let Some(rows) = sort.fetch => {
-                let source = push_first_rows(&sort.expr, rows, below);
+            LogicalPlan::Sort(ref sort) => {
+                let source = push_order(&sort.expr, sort.fetch, below);
                 with_source(node, source)?
             }
             LogicalPlan::Limit(ref limit)
                 if let (SkipType::Literal(skip), FetchType::Literal(Some(rows))) =
                     (limit.get_skip_type()?, limit.get_fetch_type()?) =>
             {
-                let source = push_first_rows(&[], skip.saturating_add(rows), below);
+                let source = push_order(&[], Some(skip.saturating_add(rows)), below);
                 with_source(node, source)?
             }
             other => other,
@@ -164,18 +165,23 @@ fn push_filters(filter: Filter, mut below: Below) -> Result<LogicalPlan> {
     }
 }
 
-fn push_first_rows(order: &[SortExpr], rows: usize, mut below: Below) -> Source {
+/// Offers the first `rows` rows of an order. If that cannot be, the order alone may spare the sort.
+fn push_order(order: &[SortExpr], rows: Option<usize>, mut below: Below) -> Source {
     if below.source.request.limit.is_some() {
         return below.source;
     }
     let keys = order.iter().map(|key| {
         below.translate(&key.expr, |translator, expr| {
-            translator.sort_key(&key.with_expr(expr.clone()))
+            let key = key.with_expr(expr.clone());
+            Ok((translator.sort_key(&key)?, key))
         })
     });
-    match below.unfiltered().and_then(|()| keys.collect()) {
-        Ok(keys) => {
-            below.source.request.order = keys;
+    let offered = keys.collect::<Translated<(Vec<_>, Vec<_>)>>().map(|(keys, as_planned)| {
+        (below.source.request.order, below.source.order) = (keys, as_planned);
+    });
+    let Some(rows) = rows else { return below.source };
+    match below.unfiltered().and(offered) {
+        Ok(()) => {
             below.source.request.limit = Some(rows);
             below.source
         }

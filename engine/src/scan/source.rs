@@ -6,10 +6,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use connector_sdk::Table;
 use connector_sdk::scan::{Decision, Metrics, Negotiated, Pushdown, ScanRequest, negotiate};
+use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::DFSchema;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, TableType};
+use datafusion::logical_expr::{Expr, SortExpr, TableType};
+use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::ScanExec;
@@ -17,10 +20,12 @@ use crate::error::Convert;
 
 #[derive(Clone)]
 pub(crate) struct Source {
-    table: Arc<dyn Table>,
-    pushdown: Pushdown,
-    metrics: Metrics,
+    pub(super) table: Arc<dyn Table>,
+    pub(super) pushdown: Pushdown,
+    pub(super) metrics: Metrics,
     pub(super) request: ScanRequest,
+    /// The request's order as the plan has it, with each column named by its position.
+    pub(super) order: Vec<SortExpr>,
     /// Work that the SDK has no words for, and so was never offered.
     pub(super) withheld: Vec<Decision>,
     /// The columns as the SDK names them: the table's, or those of an aggregate that it took.
@@ -38,6 +43,7 @@ impl Source {
             pushdown,
             metrics,
             request: ScanRequest::default(),
+            order: Vec::new(),
             withheld: Vec::new(),
             columns,
             schema,
@@ -97,10 +103,17 @@ impl TableProvider for Source {
         let at = columns.unwrap_or(negotiated.decisions.len());
         negotiated.decisions.splice(at..at, source.withheld);
         let schema = Arc::new(self.schema.project(&wanted)?);
+        let by_position =
+            DFSchema::try_from(renamed(&schema, |place, _| wanted[place].to_string()))?;
+        let physical = |key: &SortExpr| {
+            let options = SortOptions { descending: !key.asc, nulls_first: key.nulls_first };
+            Some(PhysicalSortExpr::new(
+                state.create_physical_expr(key.expr.clone(), &by_position).ok()?,
+                options,
+            ))
+        };
+        let order = self.order.iter().map(physical).collect::<Option<Vec<_>>>().unwrap_or_default();
         let streams = state.config().target_partitions();
-        Ok(Arc::new(
-            ScanExec::plan(self.table.clone(), negotiated, schema, streams, self.metrics.clone())
-                .await?,
-        ))
+        Ok(Arc::new(ScanExec::plan(self, negotiated, schema, order, streams).await?))
     }
 }

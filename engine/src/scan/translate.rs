@@ -1,11 +1,13 @@
 //! From DataFusion's expressions, as `meaning` left them, to the SDK's.
 
+use connector_sdk::eval::Builtin;
 use connector_sdk::expr::{self as sdk, Comparison};
 use connector_sdk::{Collation, FieldExt, Scalar, eval};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, SortExpr, ident};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, SortExpr, ident};
 
+use crate::functions::builtin_of;
 use crate::meaning::{Kernel, original_text, to_scalar};
 
 /// The SDK's expression, or why there is none.
@@ -79,7 +81,15 @@ impl Translator<'_> {
             {
                 negated(like.negated, self.like(&like.expr, &like.pattern, None)?)
             }
+            Expr::Case(case) if case.expr.is_none() => self.case(case)?,
+            _ if let Some((function, arguments)) = builtin_of(expr) => {
+                self.call(function, arguments)?
+            }
             _ => match Kernel::of(expr) {
+                Some((Kernel::Quotient, sides)) => self.call(
+                    Builtin::named(eval::QUOTIENT).map_err(|error| error.to_string())?,
+                    sides,
+                )?,
                 Some((Kernel::Arithmetic(op), [left, right])) => {
                     sdk::Expr::Arithmetic(*op, boxed(left)?, boxed(right)?)
                 }
@@ -98,6 +108,32 @@ impl Translator<'_> {
                 _ => return Err(unknown(expr)),
             },
         })
+    }
+
+    fn call(&self, function: &'static Builtin, arguments: &[Expr]) -> Translated {
+        let call = sdk::Expr::Call(
+            function,
+            arguments.iter().map(|it| self.expr(it)).collect::<Translated<_>>()?,
+        );
+        data_type(&call).map(|_| call)
+    }
+
+    fn case(&self, case: &Case) -> Translated {
+        let branches =
+            case.when_then_expr.iter().map(|(when, then)| Ok((self.expr(when)?, self.expr(then)?)));
+        let branches = branches.collect::<Translated<Vec<_>>>()?;
+        let common = data_type(&branches.first().ok_or("it has no branch")?.1)?;
+        let otherwise = case
+            .else_expr
+            .as_ref()
+            .map_or(Ok(sdk::Expr::Literal(Scalar::null(&common))), |it| self.expr(it))?;
+        let results = branches.iter().map(|(_, then)| then).chain([&otherwise]);
+        let have_one_type =
+            results.into_iter().all(|result| data_type(result).is_ok_and(|it| it == common));
+        match have_one_type {
+            true => Ok(sdk::Expr::Case(branches, otherwise.into())),
+            false => Err("its results have different types".into()),
+        }
     }
 
     pub fn sort_key(&self, key: &SortExpr) -> Translated<sdk::SortKey> {

@@ -1,6 +1,7 @@
 //! A connection's state, and the way a statement gets from text to its runner.
 
 mod scope;
+mod settings;
 mod spill;
 mod transaction;
 
@@ -12,7 +13,7 @@ use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::scan::{Metrics, Pushdown};
 use connector_sdk::write::{LocalHost, Progress};
-use connector_sdk::{BatchStream, Catalog, Context, Error, Result, TableName};
+use connector_sdk::{BatchStream, Catalog, Context, Error, Result, TableName, Zone};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -21,7 +22,6 @@ use tokio::sync::watch;
 pub(crate) use scope::Target;
 use transaction::Work;
 
-use crate::error::refuse;
 use crate::sql::{self, Name, Splitter, Statement};
 use crate::{meaning, statement};
 
@@ -71,6 +71,9 @@ pub struct Session {
     pub(crate) namespace: String,
     pub(crate) context: Context,
     pub(crate) pushdown: Pushdown,
+    /// `None` is UTC.
+    pub(crate) zone: Option<Zone>,
+    as_of: Option<settings::AsOf>,
     host: LocalHost,
     work: Work,
 }
@@ -83,6 +86,8 @@ impl Session {
         let options = config.options_mut();
         options.sql_parser.parse_float_as_decimal = true;
         options.sql_parser.default_null_ordering = "nulls_min".into();
+        // Or a scan that gives an order would be spread over streams and sorted again.
+        options.optimizer.prefer_existing_sort = true;
         // It compares metadata and nullability too, which pushdown changes.
         options.execution.skip_physical_aggregate_schema_check = true;
         let builder = SessionStateBuilder::new().with_default_features().with_config(config);
@@ -93,6 +98,8 @@ impl Session {
             namespace: namespace.into(),
             context: Context::default(),
             pushdown: Pushdown::On,
+            zone: None,
+            as_of: None,
             host: LocalHost::new(WRITE_MEMORY, Some(spill::temp_files())),
             work: Work::default(),
         }
@@ -142,7 +149,7 @@ impl Session {
         let only_reads = matches!(
             statement,
             Statement::Query(_)
-                | Statement::Explain(_)
+                | Statement::Explain { .. }
                 | Statement::Show(_)
                 | Statement::Copy { .. }
         );
@@ -175,7 +182,9 @@ impl Session {
     async fn run(&mut self, statement: Statement) -> Result<Output> {
         match statement {
             Statement::Query(query) => statement::query(self, query).await.map(Output::Rows),
-            Statement::Explain(query) => statement::explain(self, query).await.map(Output::Rows),
+            Statement::Explain { query, analyze } => {
+                statement::explain(self, query, analyze).await.map(Output::Rows)
+            }
             Statement::Show(listing) => statement::show(self, listing).await.map(Output::Rows),
             Statement::Copy { query, path } => {
                 statement::copy(self, query, &path).await.map(Output::Count)
@@ -202,30 +211,6 @@ impl Session {
         self.namespace = found
             .ok_or_else(|| Error::not_found(format!("database {namespace} does not exist")))?;
         self.catalog = catalog;
-        Ok(())
-    }
-
-    fn set(&mut self, name: String, value: &str) -> Result<()> {
-        if name == "pushdown" {
-            self.pushdown = match value.to_lowercase().as_str() {
-                "on" | "true" | "1" => Pushdown::On,
-                "off" | "false" | "0" => Pushdown::Off,
-                _ => return Err(Error::invalid(format!("pushdown is on or off, not {value}"))),
-            };
-            return Ok(());
-        }
-        if name == "names" {
-            return refuse([(
-                !value.to_lowercase().starts_with("utf8"),
-                "a client character set other than UTF-8",
-            )]);
-        }
-        self.refuse_in_transaction("changing a catalog's setting")?;
-        let known = self.catalogs.values().map(|catalog| catalog.check_setting(&name, value));
-        if !known.collect::<Result<Vec<_>>>()?.contains(&true) {
-            return Err(Error::not_found(format!("no setting is named {name}")));
-        }
-        self.context.settings.insert(name, value.into());
         Ok(())
     }
 

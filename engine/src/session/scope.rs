@@ -20,13 +20,16 @@ impl Session {
         if let Some(open) = self.work.transactions.get(catalog) {
             return Ok(open.clone());
         }
-        let opened = self.catalog(catalog)?.begin(&self.context).await?;
+        let opened = self.catalog(catalog)?.begin(&self.context_for(catalog)?).await?;
         self.work.transactions.insert(catalog.into(), opened.clone());
         Ok(opened)
     }
 
     pub(crate) async fn load(&mut self, name: &Name, access: Access) -> Result<Target> {
         let (catalog, name) = self.locate(name)?;
+        if access != Access::Read {
+            self.refuse_in_the_past()?;
+        }
         self.authorize(&catalog, &name, access).await?;
         if self.work.has_written(&catalog, &name) {
             let message = format!(

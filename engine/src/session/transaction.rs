@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use connector_sdk::write::{self, Assigner, JointWrite, LocalHost, LocalRows, Write};
-use connector_sdk::{BatchStream, Error, Result, TableName, Transaction};
+use connector_sdk::{BatchStream, Error, Result, TableName, Transaction, Zone};
 
 use super::{Session, Target};
 
@@ -101,6 +101,8 @@ impl Session {
         (write, assigner): (Write, Assigner),
         rows: Vec<BatchStream>,
     ) -> Result<u64> {
+        let assigner =
+            assigner.in_zone(&self.zone.clone().map_or_else(|| Zone::named(Zone::UTC), Ok)?);
         let rows = LocalRows::new(rows.into_iter().map(|rows| assigner.apply(rows)));
         let transaction = self.transaction(&target.catalog).await?;
         let Some(begun) = &mut self.work.begun else {

@@ -54,6 +54,7 @@ impl Dialect for MySql {
                 self.prec_value(Precedence::MulDivModOp)
             }
             Token::ShiftLeft | Token::ShiftRight => self.prec_value(Precedence::PlusMinus) - 1,
+            Token::Arrow | Token::LongArrow => self.prec_value(Precedence::DoubleColon),
             Token::Caret => self.prec_value(Precedence::MulDivModOp) + 1,
             _ => return None,
         }))

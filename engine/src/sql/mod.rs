@@ -9,7 +9,7 @@ mod tokens;
 use datafusion::sql::sqlparser::ast;
 
 pub(crate) use parse::{parse, parse_create_table, parse_select};
-pub(crate) use rewrite::{Rewriter, drop_dual};
+pub(crate) use rewrite::{Now, Rewriter, drop_dual, hide_from_stars, named_columns};
 pub use split::Splitter;
 
 /// A dotted name, as typed.
@@ -18,7 +18,7 @@ pub(crate) type Name = Vec<String>;
 /// A statement. Within its syntax trees, all names are in lower case.
 pub(crate) enum Statement {
     Query(Query),
-    Explain(Query),
+    Explain { query: Query, analyze: bool },
     Copy { query: Query, path: String },
     Insert(Box<ast::Insert>),
     Update(Box<ast::Update>),

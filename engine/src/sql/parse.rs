@@ -75,10 +75,11 @@ impl Words<'_> {
         } else if let Some(listing) = self.listing()? {
             Statement::Show(listing)
         } else if self.take(&[EXPLAIN]) {
-            if self.is_at(&[ANALYZE, INSERT, UPDATE, DELETE]) {
+            let analyze = self.take(&[ANALYZE]);
+            if self.is_at(&[INSERT, UPDATE, DELETE]) {
                 return Ok(None);
             }
-            Statement::Explain(self.query()?)
+            Statement::Explain { query: self.query()?, analyze }
         } else if self.take(&[COPY]) {
             self.copy()?
         } else if self.take(&[USE]) {
@@ -172,6 +173,7 @@ impl Words<'_> {
     fn set(&mut self) -> Parsed<Statement> {
         let _ = self.take(&[SESSION]);
         let name = self.parser.parse_identifier()?.value.to_lowercase();
+        let name = name.trim_start_matches("@@").to_string();
         if name != "names" {
             self.parser.expect_token(&Token::Eq)?;
         }

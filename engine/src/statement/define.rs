@@ -16,6 +16,7 @@ use crate::sql::{self, Definition, Name};
 
 pub(crate) async fn define(session: &mut Session, definition: Definition) -> Result<()> {
     session.refuse_in_transaction("CREATE or DROP")?;
+    session.refuse_in_the_past()?;
     match definition {
         Definition::CreateDatabase { name, if_not_exists } => {
             let (catalog, name) = database(session, &name).await?;

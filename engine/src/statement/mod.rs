@@ -6,6 +6,7 @@ mod insert;
 mod plan;
 mod query;
 mod show;
+mod tables;
 mod values;
 
 pub(crate) use change::{delete, update};

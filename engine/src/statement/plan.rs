@@ -5,13 +5,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use connector_sdk::scan::Metrics;
-use connector_sdk::{Access, BatchStream, FieldExt, Result, eval};
+use connector_sdk::{BatchStream, FieldExt, Result, eval};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::catalog::TableProvider;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{TableReference, plan_datafusion_err};
-use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::{
@@ -26,12 +24,13 @@ use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 
+use super::tables::Loaded;
 use crate::error::{Convert, refuse};
 use crate::files::Retyped;
 use crate::meaning::{Lineage, Types, unrounded};
-use crate::scan::{Source, push_down};
-use crate::sql::{self, Query, Rewriter};
-use crate::{Session, files, functions};
+use crate::scan::{narrow_probe_sides, push_down};
+use crate::sql::{self, Now, Query, Rewriter};
+use crate::{Session, functions};
 
 /// A query whose tables are loaded and whose columns are known.
 pub(super) struct Planned {
@@ -51,36 +50,28 @@ impl Planned {
         sql::drop_dual(&mut tree);
         let paths = file_paths(&tree);
         let statement = |tree| DataFusionStatement::Statement(ast::Statement::Query(tree).into());
-        let (state, metrics) = (session.state.clone(), Metrics::default());
-        let mut tables = Tables { state: &state, sources: HashMap::new() };
-        let mut spellings = HashMap::new();
+        let (state, named) = (session.state.clone(), sql::named_columns(&tree));
+        let mut loaded = Loaded::default();
         for reference in state.resolve_table_references(&statement(tree.clone())).convert()? {
-            let (provider, columns): (Arc<dyn TableProvider>, _) = match &reference {
+            match &reference {
                 TableReference::Bare { table } if paths.contains(table.as_ref()) => {
-                    files::open(table, &state, retyped).await?
+                    loaded.add_file(session, reference, retyped).await?
                 }
-                _ => {
-                    let table = session.load(&reference.to_vec(), Access::Read).await?.table;
-                    (
-                        Arc::new(Source::new(table.clone(), session.pushdown, metrics.clone())),
-                        table.schema(),
-                    )
-                }
-            };
-            spellings.extend(
-                columns
-                    .fields()
-                    .iter()
-                    .map(|field| (field.name().to_lowercase(), field.name().clone())),
-            );
-            tables.sources.insert(reference, provider_as_source(provider));
+                _ => loaded.add_table(session, reference, &named).await?,
+            }
         }
-        let reads_one_file = paths.len() == 1 && tables.sources.len() == 1;
-        let now = state
+        let Loaded { sources, spellings, hidden, metrics } = loaded;
+        let reads_one_file = paths.len() == 1 && sources.len() == 1;
+        let tables = Tables { state: &state, sources };
+        if !hidden.is_empty() {
+            sql::hide_from_stars(&mut tree, &hidden)?;
+        }
+        let utc = state
             .execution_props()
             .query_execution_start_time
             .unwrap_or_default()
             .timestamp_micros();
+        let now = Now { utc, local: session.zone.as_ref().map_or(utc, |zone| zone.clock(utc)) };
         let rewritten = Rewriter::rewrite(&mut tree, spellings.keys().cloned().collect(), now)?;
         let logical = SqlToRel::new(&tables).statement_to_plan(statement(tree)).convert()?;
         let is_reordered =
@@ -127,12 +118,17 @@ impl Planned {
         let prune = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
         let pushed =
             prune.optimize(push_down(optimized).convert()?, &self.state, |_, _| {}).convert()?;
-        self.state.query_planner().create_physical_plan(&pushed, &self.state).await.convert()
+        let physical = self.state.query_planner().create_physical_plan(&pushed, &self.state).await;
+        physical.and_then(narrow_probe_sides).convert()
     }
 
     /// The rows as one stream, in the query's order.
     pub async fn stream(&self) -> Result<BatchStream> {
-        Ok(self.adopt(execute_stream(self.physical().await?, self.state.task_ctx()).convert()?))
+        self.run(self.physical().await?)
+    }
+
+    pub fn run(&self, physical: Arc<dyn ExecutionPlan>) -> Result<BatchStream> {
+        Ok(self.adopt(execute_stream(physical, self.state.task_ctx()).convert()?))
     }
 
     /// The rows as streams that run in parallel.
@@ -201,7 +197,11 @@ fn headed(
                 .or_else(|| after.get(planned.fields().len() - 1 - position))
                 .copied();
             let name = typed.or_else(|| spellings.get(field.name())).unwrap_or(field.name());
-            let field = Field::new(name, field.data_type().clone(), true);
+            let field = match Field::new(name, field.data_type().clone(), true) {
+                year if lineage.is_year => year.with_native_type("year"),
+                json if lineage.is_json() => json.holding_json(),
+                other => other,
+            };
             lineage.fraction_digits.into_iter().fold(field, FieldExt::with_fraction_digits)
         });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))

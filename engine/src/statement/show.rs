@@ -38,7 +38,11 @@ pub(crate) async fn show(session: &mut Session, listing: Listing) -> Result<Rows
                     "catalog {catalog_name} has no SHOW CREATE TABLE; use DESCRIBE"
                 ))
             };
-            let statement = catalog.dialect().ok_or_else(refusal)?.show_create_table(&name).await?;
+            let statement = catalog
+                .dialect()
+                .ok_or_else(refusal)?
+                .show_create_table_in(&session.context_for(&catalog_name)?, &name)
+                .await?;
             text_rows(["Table", "Create Table"], [[Some(name.table), Some(statement)]])
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use connector_sdk::arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
 use connector_sdk::arrow::compute::interleave;
-use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema};
+use connector_sdk::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use connector_sdk::write::Absent;
 use connector_sdk::{Error, Result, Table, eval};
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, UnaryOperator, Value};
@@ -38,6 +38,13 @@ pub(super) async fn evaluate(
     let all_defaults = values.rows.iter().all(|row| row.content.is_empty());
     let targets =
         if listed.is_empty() && !all_defaults { table.schema().fields().to_vec() } else { listed };
+    let in_zone = |target: FieldRef| match target.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            Arc::new(target.as_ref().clone().with_data_type(session.instant_type(*unit)))
+        }
+        _ => target,
+    };
+    let targets: Vec<_> = targets.into_iter().map(in_zone).collect();
     let mut cells: Vec<Vec<Cell>> = targets.iter().map(|_| Vec::with_capacity(count)).collect();
     let mut expressions = Vec::new();
     for (number, row) in values.rows.into_iter().enumerate() {

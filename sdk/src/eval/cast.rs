@@ -7,8 +7,9 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::DataType::*;
 use arrow::datatypes::*;
 
+use super::types::DATETIME;
 use super::{decimal_type, is_lossless, parse};
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, Zone};
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
 
@@ -17,6 +18,9 @@ const MICROS_A_DAY: i64 = 86_400_000_000;
 /// Digits after the point are rounded: half away from zero, or to even from a float. Text must be
 /// a number or a date in full, spaces around it apart. A time becomes a date once it is rounded to
 /// the second. NULL stays NULL, and nothing else becomes NULL.
+///
+/// A timestamp with a [`Zone`] converts, in either direction, by that zone's clocks. Of two
+/// instants at which they show the same time it is the earlier, and a time that they skip is an error.
 pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let from = values.data_type();
     let by_arrow =
@@ -38,7 +42,39 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         _ if arrow_agrees && let Ok(converted) = by_arrow() => return Ok(converted),
         _ => {}
     }
+    let is_zoned = |data_type: &DataType| matches!(data_type, Timestamp(_, Some(_)));
+    if !is_zoned(to)
+        && let Some(zone) = Zone::of(from)?
+    {
+        let clocks = each::<TimestampMicrosecondArray, _>(values, &DATETIME, |value| {
+            Some(zone.clock(micros(value)?))
+        })?;
+        return cast(&clocks, to);
+    }
+    if !is_zoned(from)
+        && let Some(zone) = Zone::of(to)?
+    {
+        let instants = each::<TimestampMicrosecondArray, _>(values, to, |value| match value {
+            Value::Text(text) if parse::has_offset(text) => micros(value),
+            _ => zone.instants(micros(value)?).earliest(),
+        })?;
+        let instants = instants.as_primitive::<TimestampMicrosecondType>().clone();
+        return cast(&(Arc::new(instants.with_timezone(zone.name())) as ArrayRef), to);
+    }
     match *to {
+        Duration(TimeUnit::Microsecond)
+            if from.is_string() || matches!(from, Timestamp(..) | Date32) =>
+        {
+            each::<DurationMicrosecondArray, _>(values, to, |value| match value {
+                Value::Text(text) if let Some(micros) = parse::duration(text) => Some(micros),
+                time => Some(micros(time)?.rem_euclid(MICROS_A_DAY)),
+            })
+        }
+        _ if matches!(from, Duration(_))
+            && (to.is_numeric() || matches!(to, Timestamp(..) | Date32)) =>
+        {
+            Err(Error::unsupported(format!("converting a duration to {to} is not supported")))
+        }
         Boolean => each::<BooleanArray, _>(values, to, |value| Some(double(value)? != 0.0)),
         Int8 => integers::<Int8Type>(values),
         Int16 => integers::<Int16Type>(values),
@@ -106,6 +142,8 @@ fn misfit(value: Value, to: &DataType) -> Error {
     let shown: String = value.to_string().chars().take(80).collect();
     let to = match to {
         Date32 => "a date (year-month-day)".into(),
+        Timestamp(_, Some(zone)) => format!("a time in {zone} (year-month-day hour:minute:second)"),
+        Duration(_) => "a duration (hours:minutes:seconds)".into(),
         Timestamp(..) => "a time (year-month-day hour:minute:second)".into(),
         _ if to.is_string() => "UTF-8 text".into(),
         _ => to.to_string(),

@@ -35,7 +35,10 @@ pub fn is_like(text: &str, pattern: &str, collation: Option<&Collation>) -> bool
         let Some(collation) = collation.filter(|_| a != b) else { return a == b };
         for (character, key) in [a, b].into_iter().zip(&mut keys) {
             key.clear();
-            collation.append_key(character.encode_utf8(&mut [0; 4]), key);
+            // With a letter after it, a space is not padding and keeps its weight.
+            let mut pair = [b'x'; 5];
+            let length = character.encode_utf8(&mut pair).len();
+            collation.append_key(str::from_utf8(&pair[..=length]).unwrap_or_default(), key);
         }
         keys[0] == keys[1]
     };

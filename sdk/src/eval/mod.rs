@@ -11,6 +11,8 @@
 
 mod aggregate;
 mod arithmetic;
+mod builtins;
+mod case;
 mod cast;
 mod like;
 mod order;
@@ -25,11 +27,15 @@ use arrow::array::{
 };
 use arrow::compute::kernels::cmp;
 use arrow::compute::{and_kleene, filter_record_batch, is_null, not, or_kleene};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 
 pub use aggregate::Aggregator;
 pub use arithmetic::{arithmetic, divide_truncating};
+pub use builtins::{
+    Builtin, EPOCH_SECONDS, IN_CALENDAR, JSON_EXTRACT, NUMBER_OF, QUOTIENT, ROUNDED, SHIFTED,
+    Takes, WEEK_SPECIFIERS, common_type,
+};
 pub use cast::cast;
 pub(crate) use cast::decimal_from_text;
 pub use like::{is_like, like};
@@ -81,6 +87,22 @@ fn compute(expr: &Expr, batch: &RecordBatch) -> Result<ArrayRef> {
             batch.column(find_column(batch.schema_ref(), field.name())?.0).clone()
         }
         Expr::Literal(constant) => constant.array().clone(),
+        Expr::Cast(text, to)
+            if to.is_binary()
+                && let Some(charset) = text.encoding() =>
+        {
+            let texts = cast(&value(text)?, &DataType::Utf8View)?;
+            cast(&(Arc::new(charset.encoded(texts.as_string_view())) as ArrayRef), to)?
+        }
+        Expr::Call(function, arguments) => {
+            let arguments = arguments.iter().map(|argument| evaluate(argument, batch));
+            function.call(
+                &arguments.collect::<Result<Vec<_>>>()?,
+                batch.num_rows(),
+                &expr.data_type()?,
+            )?
+        }
+        Expr::Case(branches, otherwise) => case::case(branches, otherwise, batch)?,
         Expr::Cast(operand, to) => cast(&value(operand)?, to)?,
         Expr::Arithmetic(op, left, right) => arithmetic(*op, &value(left)?, &value(right)?)?,
         Expr::Compare(op, left, right) => {
@@ -102,7 +124,7 @@ fn compute(expr: &Expr, batch: &RecordBatch) -> Result<ArrayRef> {
 }
 
 fn truth(expr: &Expr, batch: &RecordBatch) -> Result<BooleanArray> {
-    let values = cast(&evaluate(expr, batch)?, &arrow::datatypes::DataType::Boolean)?;
+    let values = cast(&evaluate(expr, batch)?, &DataType::Boolean)?;
     Ok(values.as_boolean().clone())
 }
 

@@ -50,6 +50,30 @@ pub(super) fn nanos(text: &str) -> Option<i128> {
     )
 }
 
+/// Whether the text of a time ends in a zone offset, and so names an instant.
+pub(super) fn has_offset(text: &str) -> bool {
+    text.trim().split_once([' ', 'T']).is_some_and(|(_, clock)| clock.contains(['+', '-', 'Z']))
+}
+
+/// Microseconds for `[-][days ]hours:minutes[:seconds][.fraction]`, or for the digits `hhmmss`.
+pub(super) fn duration(text: &str) -> Option<i64> {
+    let text = text.trim();
+    let size = text.strip_prefix('-').unwrap_or(text);
+    let (days, clock) = size.split_once(' ').unwrap_or(("0", size));
+    let (clock, fraction) = clock.split_once('.').unwrap_or((clock, "0"));
+    let (hours, minutes, seconds) = match clock.split(':').collect::<Vec<_>>()[..] {
+        [hours] if size.contains(' ') => (part(hours, 2)?, 0, 0),
+        [digits] => part(digits, 9).map(|n| (n / 10_000, n / 100 % 100, n % 100))?,
+        [hours, minutes] => (part(hours, 9)?, part(minutes, 2)?, 0),
+        [hours, minutes, seconds] => (part(hours, 9)?, part(minutes, 2)?, part(seconds, 2)?),
+        _ => return None,
+    };
+    let hours = i64::from(part(days, 2)?) * 24 + i64::from(hours);
+    let whole = (hours * 60 + i64::from(minutes)) * 60 + i64::from(seconds);
+    let micros = whole * 1_000_000 + (fraction_nanos(fraction)? as i64 + 500) / 1000;
+    (minutes < 60 && seconds < 60).then_some(if size == text { micros } else { -micros })
+}
+
 /// Whether [`cast`](super::cast) can read `text` as a date or a time.
 pub fn is_time(text: &str) -> bool {
     time(text).is_some()

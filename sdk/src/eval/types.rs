@@ -5,13 +5,13 @@ use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, TimeU
 
 use super::parse;
 use crate::expr::Arithmetic;
-use crate::{Error, Result, Scalar, Value};
+use crate::{Error, Result, Scalar, Value, Zone};
 
 /// MySQL keeps no more digits after the point.
 const MAX_SCALE: u8 = 30;
 const DIVISION_DIGITS: u8 = 4;
 const SUM_DIGITS: u8 = 22;
-const DATETIME: DataType = Timestamp(TimeUnit::Microsecond, None);
+pub(super) const DATETIME: DataType = Timestamp(TimeUnit::Microsecond, None);
 
 /// One side of an operation, as far as choosing its type goes.
 #[derive(Clone, Debug)]
@@ -136,6 +136,7 @@ pub fn is_lossless(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Null, _) | (Float32, Float64) | (Date32, Timestamp(TimeUnit::Microsecond, None)) => true,
+        (Timestamp(from, Some(_)), Timestamp(to, Some(_))) => from == to,
         _ if from.is_string() => to.is_string(),
         _ if from.is_binary() => to.is_binary(),
         _ if from.is_integer() && to.is_integer() => {
@@ -183,6 +184,12 @@ fn read_text_as(value: &Scalar, wanted: &DataType) -> Result<Scalar> {
         Value::Text(_) if matches!(wanted, Timestamp(TimeUnit::Nanosecond, _)) => {
             value.cast(wanted).or_else(|_| value.cast(&DATETIME))
         }
+        Value::Text(text) if matches!(wanted, Timestamp(_, Some(_))) && parse::has_offset(text) => {
+            value.cast(&Timestamp(TimeUnit::Microsecond, Some(Zone::UTC.into())))
+        }
+        Value::Text(_) if matches!(wanted, Duration(_)) => {
+            value.cast(&Duration(TimeUnit::Microsecond))
+        }
         Value::Text(_) | Value::Integer(_) if matches!(wanted, Date32 | Timestamp(..)) => {
             value.cast(&DATETIME)
         }
@@ -192,12 +199,26 @@ fn read_text_as(value: &Scalar, wanted: &DataType) -> Result<Scalar> {
 
 fn fits(value: &Scalar, common: &DataType) -> bool {
     let own = value.data_type();
-    let same_family =
-        (exact_digits(own).is_some() && exact_digits(common).is_some() && *common != Null)
-            || (own.is_temporal() && common.is_temporal())
-            || (own.is_string() && common.is_string());
+    let is_duration = |data_type: &DataType| matches!(data_type, Duration(_));
+    let same_family = (exact_digits(own).is_some()
+        && exact_digits(common).is_some()
+        && *common != Null)
+        || (own.is_temporal() && common.is_temporal() && is_duration(own) == is_duration(common))
+        || (own.is_string() && common.is_string());
     let survives = || value.cast(common).and_then(|cast| cast.cast(own)).is_ok_and(|v| v == *value);
-    (value.value().is_null() && *common != Null) || (same_family && survives())
+    (value.value().is_null() && *common != Null)
+        || (same_family && survives() && !is_shown_twice(value, common))
+}
+
+/// Whether the clocks of the zone of `common` show the time `value` twice.
+fn is_shown_twice(value: &Scalar, common: &DataType) -> bool {
+    let is_instant = matches!(value.data_type(), Timestamp(_, Some(_)));
+    match (value.cast(&DATETIME).as_ref().map(Scalar::value), Zone::of(common)) {
+        (Ok(Value::Timestamp(clock)), Ok(Some(zone))) if !is_instant => {
+            zone.instants(clock).single().is_none()
+        }
+        _ => false,
+    }
 }
 
 fn widen(left: &DataType, right: &DataType) -> Result<DataType> {
@@ -211,6 +232,11 @@ fn widen(left: &DataType, right: &DataType) -> Result<DataType> {
         _ if both(|side| side.is_string() || side.is_binary()) => BinaryView,
         _ if both(|side| side.is_string() || matches!(side, Date32 | Date64 | Timestamp(..))) => {
             DATETIME
+        }
+        (Duration(TimeUnit::Microsecond), text) | (text, Duration(TimeUnit::Microsecond))
+            if text.is_string() =>
+        {
+            Duration(TimeUnit::Microsecond)
         }
         _ => match (number_digits(left), number_digits(right)) {
             (Ok(Some(left)), Ok(Some(right))) => {

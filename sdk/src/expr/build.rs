@@ -4,9 +4,9 @@ use std::ops;
 
 use arrow::datatypes::{DataType, Schema};
 
-use super::{Arithmetic, Comparison, Expr, Measure, SortKey};
-use crate::eval::{self, Operand};
-use crate::{Error, Result, Scalar, find_column};
+use super::{Arithmetic, Comparison, Expr, Function, Measure, SortKey};
+use crate::eval::{self, Builtin, Operand, Takes};
+use crate::{Error, FieldExt, Result, Scalar, find_column};
 
 /// An expression whose columns are only names.
 pub type Unbound = Expr<String>;
@@ -19,6 +19,11 @@ pub fn col(name: impl Into<String>) -> Unbound {
 /// A constant. Text that is compared with a number or a date is read as one.
 pub fn lit(value: impl Into<Scalar>) -> Unbound {
     Expr::Literal(value.into())
+}
+
+/// A call of one of the SDK's [functions](Builtin), such as `year` or `substring`.
+pub fn call(function: &str, arguments: impl Into<Vec<Unbound>>) -> Result<Unbound> {
+    Ok(Expr::Call(Builtin::named(&function.to_lowercase())?, arguments.into()))
 }
 
 macro_rules! comparisons {
@@ -96,9 +101,29 @@ impl Unbound {
         let bound = match self {
             Self::Column(name) => Expr::Column(find_column(schema, name)?.1.clone()),
             Self::Literal(value) => Expr::Literal(value.clone()),
+            Self::Cast(value, to) if to.is_numeric() => {
+                value.bind(schema)?.numbered()?.cast_to(to)?
+            }
             Self::Cast(value, to) => value.bind(schema)?.cast_to(to)?,
+            Self::Case(branches, otherwise) => {
+                let results = branches.iter().map(|(_, then)| then).chain([&**otherwise]);
+                let mut results = Expr::of_one_type(results.map(|result| result.bind(schema)))?;
+                let otherwise = results.remove(branches.len());
+                let conditions = branches.iter().map(|(when, _)| when.bind_filter(schema));
+                let conditions = conditions.collect::<Result<Vec<_>>>()?;
+                Expr::Case(conditions.into_iter().zip(results).collect(), otherwise.into())
+            }
+            Self::Call(function, arguments) => {
+                let bind = |(position, argument): (usize, &Self)| match function.takes(position) {
+                    Takes::Bytes => argument.bind(schema)?.cast_to(&DataType::BinaryView),
+                    Takes::Integer | Takes::Double => argument.bind(schema)?.numbered(),
+                    _ => argument.bind(schema),
+                };
+                Expr::Call(function, arguments.iter().enumerate().map(bind).collect::<Result<_>>()?)
+            }
             Self::Arithmetic(op, left, right) => {
-                let (left, right) = (left.bind(schema)?, right.bind(schema)?);
+                let (left, right) =
+                    (left.bind(schema)?.into_number()?, right.bind(schema)?.into_number()?);
                 let (left_type, right_type) =
                     eval::operand_types(&left.operand()?, &right.operand()?);
                 Expr::Arithmetic(
@@ -109,11 +134,15 @@ impl Unbound {
             }
             Self::Compare(op, left, right) => {
                 let (left, right) = (left.bind(schema)?, right.bind(schema)?);
+                let (left, right) =
+                    (left.clone().beside(&right.data_type()?)?, right.beside(&left.data_type()?)?);
                 let common = eval::comparison_type(&[left.operand()?, right.operand()?])?;
                 Expr::Compare(*op, left.cast_to(&common)?.into(), right.cast_to(&common)?.into())
             }
             Self::In(value, list) => {
-                let value = value.bind(schema)?;
+                let first = list.iter().find(|item| !item.value().is_null());
+                let value =
+                    value.bind(schema)?.beside(first.map_or(&DataType::Null, Scalar::data_type))?;
                 let mut operands = vec![value.operand()?];
                 operands.extend(list.iter().cloned().map(Operand::Constant));
                 let common = eval::comparison_type(&operands)?;
@@ -153,6 +182,28 @@ impl Expr {
         })
     }
 
+    /// As arithmetic takes it. MySQL computes with an ENUM's or a SET's number as a double.
+    fn into_number(self) -> Result<Self> {
+        match &self {
+            Self::Column(field) if field.members().is_some() => {
+                self.numbered()?.cast_to(&DataType::Float64)
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// As it is compared with a value of the `other` type.
+    fn beside(self, other: &DataType) -> Result<Self> {
+        if other.is_numeric() { self.numbered() } else { Ok(self) }
+    }
+
+    fn of_one_type(values: impl Iterator<Item = Result<Self>>) -> Result<Vec<Self>> {
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let common =
+            eval::common_type(&values.iter().map(Self::data_type).collect::<Result<Vec<_>>>()?)?;
+        values.into_iter().map(|value| value.cast_to(&common)).collect()
+    }
+
     fn cast_to(self, to: &DataType) -> Result<Self> {
         Ok(match self {
             Self::Literal(value) => Self::Literal(value.cast(to)?),
@@ -166,14 +217,17 @@ impl SortKey<String> {
     /// Binds the key's expression.
     pub fn bind(&self, schema: &Schema) -> Result<SortKey> {
         let Self { descending, nulls_first, .. } = *self;
-        Ok(SortKey { expr: self.expr.bind(schema)?, descending, nulls_first })
+        Ok(SortKey { expr: self.expr.bind(schema)?.numbered()?, descending, nulls_first })
     }
 }
 
 impl Measure<String> {
     /// Binds the measure's argument.
     pub fn bind(&self, schema: &Schema) -> Result<Measure> {
-        let argument = self.argument.bind(schema)?;
+        let mut argument = self.argument.bind(schema)?;
+        if matches!(self.function, Function::Sum | Function::Average) {
+            argument = argument.into_number()?;
+        }
         Ok(Measure { function: self.function, argument, distinct: self.distinct })
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Aggregation, Arithmetic, Comparison, Expr, Function, Measure, SortKey};
+use crate::eval::NUMBER_OF;
 
 /// An operand, in parentheses where it could be misread.
 struct Nested<'a>(&'a Expr);
@@ -10,7 +11,11 @@ struct Nested<'a>(&'a Expr);
 impl Display for Nested<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Expr::Column(_) | Expr::Literal(_) | Expr::Cast(..) => write!(f, "{}", self.0),
+            Expr::Column(_)
+            | Expr::Literal(_)
+            | Expr::Cast(..)
+            | Expr::Case(..)
+            | Expr::Call(..) => write!(f, "{}", self.0),
             compound => write!(f, "({compound})"),
         }
     }
@@ -30,6 +35,19 @@ impl Display for Expr {
             Self::In(value, list) => write!(f, "{} IN ({})", Nested(value), joined(list)),
             Self::Like(value, pattern) => {
                 write!(f, "{} LIKE '{}'", Nested(value), pattern.replace('\'', "''"))
+            }
+            Self::Case(branches, otherwise) => {
+                f.write_str("CASE")?;
+                branches
+                    .iter()
+                    .try_for_each(|(when, then)| write!(f, " WHEN {when} THEN {then}"))?;
+                write!(f, " ELSE {otherwise} END")
+            }
+            Self::Call(function, arguments) if function.name() == NUMBER_OF => {
+                write!(f, "{NUMBER_OF} {}", joined(arguments.first()))
+            }
+            Self::Call(function, arguments) => {
+                write!(f, "{}({})", function.name(), joined(arguments))
             }
             Self::IsNull(value) => write!(f, "{} IS NULL", Nested(value)),
             Self::Not(value) => write!(f, "NOT {}", Nested(value)),

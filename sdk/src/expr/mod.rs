@@ -12,10 +12,11 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::{Aggregation, Function, Measure};
-pub use build::{Unbound, col, lit};
+pub use build::{Unbound, call, col, lit};
 pub(crate) use display::joined;
 
-use crate::{Collation, FieldExt, Result, Scalar, eval};
+use crate::eval::{self, Builtin};
+use crate::{Collation, FieldExt, Result, Scalar, Value};
 
 /// A value computed from a row. Any operand that is NULL gives NULL, unless a variant says
 /// otherwise. A connector declines the variants that it does not know.
@@ -45,6 +46,11 @@ pub enum Expr<C = FieldRef> {
     And(Box<Self>, Box<Self>),
     /// True if either side is true, even if the other is NULL.
     Or(Box<Self>, Box<Self>),
+    /// The result beside the first condition that is true, or else the last operand. All results
+    /// have one type, and only the one that is chosen can raise an error.
+    Case(Vec<(Self, Self)>, Box<Self>),
+    /// A call of one of the SDK's functions.
+    Call(&'static Builtin, Vec<Self>),
 }
 
 /// An operator on numbers.
@@ -108,6 +114,17 @@ impl Expr {
             Self::Arithmetic(op, left, right) => {
                 eval::arithmetic_type(*op, &left.data_type()?, &right.data_type()?)?
             }
+            Self::Case(_, otherwise) => otherwise.data_type()?,
+            Self::Call(function, arguments) => {
+                let types = arguments.iter().map(Self::data_type).collect::<Result<Vec<_>>>()?;
+                let second = match arguments.get(1) {
+                    Some(Self::Literal(constant)) if let Value::Integer(n) = constant.value() => {
+                        n.try_into().ok()
+                    }
+                    _ => None,
+                };
+                function.result_type(&types, second)?
+            }
             _ => DataType::Boolean,
         })
     }
@@ -133,6 +150,41 @@ impl Expr {
             | Self::Compare(_, left, right)
             | Self::And(left, right)
             | Self::Or(left, right) => vec![left, right],
+            Self::Case(branches, otherwise) => branches
+                .iter()
+                .flat_map(|(when, then)| [when, then])
+                .chain([&**otherwise])
+                .collect(),
+            Self::Call(_, arguments) => arguments.iter().collect(),
+        }
+    }
+
+    /// A copy in which each outermost part that `replacement` answers for is that answer.
+    #[must_use]
+    #[recursive::recursive]
+    pub fn replacing(&self, replacement: &dyn Fn(&Self) -> Option<Self>) -> Self {
+        if let Some(replaced) = replacement(self) {
+            return replaced;
+        }
+        let part = |operand: &Self| operand.replacing(replacement);
+        match self {
+            Self::Column(_) | Self::Literal(_) => self.clone(),
+            Self::Cast(value, to) => Self::Cast(part(value).into(), to.clone()),
+            Self::Arithmetic(op, a, b) => Self::Arithmetic(*op, part(a).into(), part(b).into()),
+            Self::Compare(op, a, b) => Self::Compare(*op, part(a).into(), part(b).into()),
+            Self::In(value, list) => Self::In(part(value).into(), list.clone()),
+            Self::Like(text, pattern) => Self::Like(part(text).into(), pattern.clone()),
+            Self::IsNull(value) => Self::IsNull(part(value).into()),
+            Self::Not(value) => Self::Not(part(value).into()),
+            Self::And(a, b) => Self::And(part(a).into(), part(b).into()),
+            Self::Or(a, b) => Self::Or(part(a).into(), part(b).into()),
+            Self::Case(branches, otherwise) => Self::Case(
+                branches.iter().map(|(when, then)| (part(when), part(then))).collect(),
+                part(otherwise).into(),
+            ),
+            Self::Call(function, arguments) => {
+                Self::Call(function, arguments.iter().map(part).collect())
+            }
         }
     }
 
@@ -165,8 +217,43 @@ impl Expr {
             Self::Compare(..) | Self::In(..) | Self::Like(..) => self.operands(),
             _ => vec![self],
         };
-        let texts = texts.into_iter().filter(|text| text.data_type().is_ok_and(|t| t.is_string()));
-        Collation::combine(texts.flat_map(Self::columns).filter_map(|field| field.collation()))
+        let names = texts.into_iter().flat_map(Self::collations);
+        Collation::combine(
+            names.filter(|name| *name != Collation::JSON || !matches!(self, Self::Like(..))),
+        )
+    }
+
+    /// The collations of the text that goes into a text value.
+    #[recursive::recursive]
+    fn collations(&self) -> Vec<&str> {
+        let of_operands = || self.operands().into_iter().flat_map(Self::collations);
+        match self {
+            _ if !self.data_type().is_ok_and(|data_type| data_type.is_string()) => Vec::new(),
+            Self::Column(field) => field.collation().into_iter().collect(),
+            Self::Call(function, _) if function.name() == eval::JSON_EXTRACT => {
+                vec![Collation::JSON]
+            }
+            Self::Call(function, _) if function.takes(0) != eval::Takes::Any => {
+                of_operands().filter(|name| *name != Collation::JSON).collect()
+            }
+            _ => of_operands().collect(),
+        }
+    }
+
+    /// The collation of a text value whose character set is not UTF-8.
+    pub fn encoding(&self) -> Option<&'static Collation> {
+        Collation::combine(self.collations()).ok()?.filter(|collation| collation.has_encoding())
+    }
+
+    /// What ORDER BY and arithmetic take for it: an ENUM's or a SET's number, or else itself.
+    pub fn numbered(self) -> Result<Self> {
+        Ok(match &self {
+            Self::Column(field) if let Some(members) = field.members() => Self::Call(
+                Builtin::named(eval::NUMBER_OF)?,
+                vec![self, Self::Literal(members.to_text().into())],
+            ),
+            _ => self,
+        })
     }
 
     /// The parts of it that must all be true: itself, split at each AND.

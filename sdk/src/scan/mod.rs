@@ -30,7 +30,7 @@ pub use ranges::{Edge, KeyRanges, Side};
 pub use remaining::{AggregateWork, Remaining};
 
 use crate::Result;
-use crate::expr::SortKey;
+use crate::expr::{Expr, SortKey};
 
 /// A table that can be scanned.
 pub trait Reads: Send + Sync {
@@ -70,6 +70,11 @@ pub trait ScanBuilder: Send {
         None
     }
 
+    /// Says that the host will sort the rows by `keys` and keep `limit` of them, after any filters
+    /// that remain. It promises nothing, and needs no answer: a scan that finds that order cheap
+    /// reports it as its [`Scan::ordering`], and the host then does not sort.
+    fn prefer_order(&mut self, _keys: &[SortKey], _limit: Option<usize>) {}
+
     /// Ends the negotiation. It may do I/O, to choose how to read.
     async fn build(self: Box<Self>) -> Result<Box<dyn Scan>>;
 }
@@ -90,6 +95,26 @@ pub trait Scan: Send + Sync {
     /// A guess at how many rows it returns, to choose plans by. Answers never depend on it.
     fn estimated_rows(&self) -> Option<u64> {
         None
+    }
+
+    /// A guess at how many different values one of its columns has.
+    fn estimated_distinct(&self, _column: &str) -> Option<u64> {
+        None
+    }
+
+    /// Whether [`Scan::narrowed`] can make use of a filter on this column of the table.
+    fn narrows_by(&self, _column: &str) -> bool {
+        false
+    }
+
+    /// A scan to read in place of this one, now that the host knows that it needs only the rows
+    /// that pass `filters`: those with the keys of a join's other side. It has the same columns,
+    /// and may leave out any row that fails a filter. `None` keeps this scan.
+    ///
+    /// A scan that took a limit or a top-N is not asked, and one that took an aggregate is asked
+    /// only about columns that it groups by.
+    async fn narrowed(&self, _filters: &[Expr]) -> Result<Option<Box<dyn Scan>>> {
+        Ok(None)
     }
 
     /// An order that the rows of each partition are certain to have.

@@ -11,6 +11,9 @@ use super::{AggregateWork, FilterVerdict, Remaining, ScanBuilder, Verdict};
 use crate::expr::{Aggregation, Expr, SortKey, joined};
 use crate::{Error, Result, Table, find_column};
 
+/// A line of EXPLAIN shows no more characters of what was offered.
+const LONGEST_SUBJECT: usize = 500;
+
 /// What a host wants of a table. Its fields apply in this order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScanRequest {
@@ -50,6 +53,8 @@ pub struct Decision {
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kind, subject, verdict } = self;
+        let rest = if subject.chars().nth(LONGEST_SUBJECT).is_some() { "…" } else { "" };
+        let subject = format!("{subject:.LONGEST_SUBJECT$}{rest}");
         match (verdict, *kind) {
             (Verdict::Complete, "filter") => write!(f, "pushed {kind} (exact): {subject}"),
             (Verdict::Partial, "filter") => write!(f, "pushed {kind} (inexact): {subject}"),
@@ -117,6 +122,10 @@ pub fn negotiate(
     let (mut order, mut limit) = (request.order.clone(), request.limit);
     if limit.is_some_and(|limit| offers.first_rows(&order, limit) == Verdict::Complete) {
         (order, limit) = (Vec::new(), None);
+    }
+
+    if !order.is_empty() && aggregate.is_none() && pushdown == Pushdown::On {
+        offers.builder.prefer_order(&order, limit);
     }
 
     let output = match &request.columns {

@@ -101,9 +101,13 @@ impl Query {
 
     /// Runs the query, reading partitions in parallel and no faster than the stream is polled.
     pub async fn stream(self) -> Result<BatchStream> {
-        let Negotiated { builder, remaining, .. } = self.negotiate()?;
+        let Negotiated { builder, mut remaining, .. } = self.negotiate()?;
         let scan = builder.build().await?;
         let batch = scan.batch().await?;
+        let is_one_run = batch.partitions.len() <= 1 && remaining.aggregate.is_none();
+        if is_one_run && scan.ordering().starts_with(&remaining.order) {
+            remaining.order.clear();
+        }
         // A complete top-N is in order only if its partitions are read in order.
         let sorted_by_scan = !self.order.is_empty() && remaining.order.is_empty();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -53,7 +53,23 @@ impl<K: Ord + Clone> KeyRanges<K> {
     /// `key` gets constants of the column's type, never NULL. Its keys must compare just as the
     /// values do, under the column's collation too. Where it gives `None`, nothing is ruled out.
     pub fn of(column: &str, filters: &[Expr], key: impl Fn(&Scalar) -> Option<K>) -> Self {
-        let reader = Reader { column, key };
+        Self::of_value(
+            |side| matches!(side, Expr::Column(f) if f.name() == column),
+            filters,
+            key,
+            |_| None,
+        )
+    }
+
+    /// [`KeyRanges::of`] for whatever side of a comparison `is_value` recognises, such as a cast of
+    /// a column. `matching` gives a range that holds every key that is LIKE a pattern, if it can.
+    pub fn of_value(
+        is_value: impl Fn(&Expr) -> bool,
+        filters: &[Expr],
+        key: impl Fn(&Scalar) -> Option<K>,
+        matching: impl Fn(&str) -> Option<Range<Edge<K>>>,
+    ) -> Self {
+        let reader = Reader { is_value: &is_value, key: &key, matching: &matching };
         let each = filters.iter().map(|filter| reader.giving(true, filter)).collect();
         pairwise(each, Self::and).unwrap_or(Self { exact: true, ..Self::unknown() })
     }
@@ -169,16 +185,17 @@ impl KeyRanges<i64> {
     }
 }
 
-struct Reader<'a, F> {
-    column: &'a str,
-    key: F,
+struct Reader<'a, K> {
+    is_value: &'a dyn Fn(&Expr) -> bool,
+    key: &'a dyn Fn(&Scalar) -> Option<K>,
+    matching: &'a dyn Fn(&str) -> Option<Range<Edge<K>>>,
 }
 
-impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
+impl<K: Ord + Clone> Reader<'_, K> {
     /// The keys for which `filter` can be `wanted`. Those for which it is NULL are in neither set.
     #[recursive::recursive]
     fn giving(&self, wanted: bool, filter: &Expr) -> KeyRanges<K> {
-        let is_column = |side: &Expr| matches!(side, Expr::Column(f) if f.name() == self.column);
+        let is_column = self.is_value;
         let known = match filter {
             Expr::Not(inner) => Some(self.giving(!wanted, inner)),
             Expr::And(..) | Expr::Or(..) => {
@@ -190,6 +207,8 @@ impl<K: Ord + Clone, F: Fn(&Scalar) -> Option<K>> Reader<'_, F> {
                 )
             }
             Expr::IsNull(value) if is_column(value) => Some(only_null(wanted)),
+            Expr::Like(text, pattern) if wanted && is_column(text) => (self.matching)(pattern)
+                .map(|span| KeyRanges { exact: false, ..KeyRanges::exactly([span], false) }),
             Expr::In(value, list) if is_column(value) => self.listed(wanted, list),
             Expr::Compare(op, left, right) => match (&**left, &**right) {
                 (side, Expr::Literal(value)) if is_column(side) => {

@@ -72,7 +72,9 @@ impl<'a> Writer<'a> {
             Expr::Column(field) => self.syntax.column(field),
             Expr::Literal(constant) => self.parameter(constant)?,
             Expr::Cast(value, to) if only_widens(value, to) => self.operand(value, depth)?,
-            Expr::Cast(..) | Expr::Arithmetic(..) => return Err(refusal()),
+            Expr::Cast(..) | Expr::Arithmetic(..) | Expr::Case(..) | Expr::Call(..) => {
+                return Err(refusal());
+            }
             Expr::Compare(op, left, right) => {
                 let (left, right) = (self.operand(left, depth)?, self.operand(right, depth)?);
                 match op {

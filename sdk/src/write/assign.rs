@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, WriteRequest};
-use crate::{BatchStream, Error, Result, Scalar, Table, eval, find_column};
+use crate::{BatchStream, Error, Result, Scalar, Table, Zone, eval, find_column};
 
 /// How a column gets its values. The table decides, so that no host refuses a valid write.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +55,7 @@ impl Assignment {
 pub struct Assigner {
     table: String,
     columns: Vec<(FieldRef, Source)>,
+    zone: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +90,7 @@ impl Assigner {
     }
 
     pub(super) fn empty(table: &dyn Table) -> Self {
-        Self { table: table.name(), columns: Vec::new() }
+        Self { table: table.name(), columns: Vec::new(), zone: None }
     }
 
     /// Adds a column that comes from `position` in the input.
@@ -101,6 +102,12 @@ impl Assigner {
         let given = self.columns.iter().filter(|(_, source)| matches!(source, Source::Input(_)));
         let given = given.map(|(field, _)| field.name().clone()).collect();
         WriteRequest { mode, schema: self.schema(), given, joint }
+    }
+
+    /// Has a time with no zone be read on the clocks of `zone`, and not on those of its column's.
+    #[must_use]
+    pub fn in_zone(self, zone: &Zone) -> Self {
+        Self { zone: Some(zone.name()), ..self }
     }
 
     /// The columns that it gives.
@@ -116,7 +123,8 @@ impl Assigner {
         let convert = move |batch: RecordBatch| {
             let columns = assigner.columns.iter().map(|(field, source)| {
                 let place = || format!("column {} of {}", field.name(), assigner.table);
-                values(field, source, &batch).map_err(|error| error.context(place()))
+                values(field, source, &batch, assigner.zone.as_ref())
+                    .map_err(|error| error.context(place()))
             });
             eval::batch_of(schema.clone(), columns.collect::<Result<_>>()?, batch.num_rows())
         };
@@ -124,11 +132,20 @@ impl Assigner {
     }
 }
 
-fn values(field: &Field, source: &Source, batch: &RecordBatch) -> Result<ArrayRef> {
+fn values(
+    field: &Field,
+    source: &Source,
+    batch: &RecordBatch,
+    zone: Option<&Arc<str>>,
+) -> Result<ArrayRef> {
     let values = match source {
         Source::Input(position) => {
             let given = batch.columns().get(*position);
-            eval::cast(given.ok_or_else(|| Error::invalid("a batch lacks it"))?, field.data_type())?
+            let mut given = given.ok_or_else(|| Error::invalid("a batch lacks it"))?.clone();
+            if let (DataType::Timestamp(unit, Some(_)), Some(zone)) = (field.data_type(), zone) {
+                given = eval::cast(&given, &DataType::Timestamp(*unit, Some(zone.clone())))?;
+            }
+            eval::cast(&given, field.data_type())?
         }
         Source::Constant(value) => value.cast(field.data_type())?.repeat(batch.num_rows())?,
     };

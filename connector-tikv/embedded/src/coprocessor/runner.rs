@@ -52,6 +52,7 @@ fn run(shard: &Shard<'_>, request: &Request) -> Eval<(SelectResponse, Option<Key
         // A stage that holds rows back always asks for full batches.
         batch_size: if pipeline.held_rows().is_some() { MAX_BATCH } else { FIRST_BATCH },
         rows_in_batch: 0,
+        rows_scanned: 0,
         page_size,
         started: Instant::now(),
         deadline: match shard.context.max_execution_duration_ms {
@@ -69,10 +70,17 @@ fn run(shard: &Shard<'_>, request: &Request) -> Eval<(SelectResponse, Option<Key
         _ => None,
     };
 
+    // Only the scan's is kept.
+    let summary = dag::ExecutorExecutionSummary { num_produced_rows: runner.rows_scanned };
     let warning = dag::Error { code: DIVISION_BY_ZERO, msg: "Division by 0".into() };
     let page = SelectResponse {
         warnings: vec![warning; warnings.get().min(MAX_WARNINGS)],
         warning_count: warnings.get() as i64,
+        execution_summaries: dag
+            .collect_execution_summaries()
+            .then_some(summary)
+            .into_iter()
+            .collect(),
         ..output.finish()
     };
     Ok((page, range))
@@ -116,6 +124,7 @@ struct Runner<'a> {
     pipeline: Pipeline<'a>,
     batch_size: usize,
     rows_in_batch: usize,
+    rows_scanned: u64,
     page_size: Option<u64>,
     started: Instant,
     deadline: Duration,
@@ -145,6 +154,7 @@ impl Runner<'_> {
     #[inline]
     fn read(&mut self, history: History<'_>) -> Eval<Option<Stop>> {
         let Some(value) = self.reader.value(history)? else { return Ok(None) };
+        self.rows_scanned += 1;
         self.source.scan.decode(history.key(), value, &mut self.source.row)?;
         if self.pipeline.push(&self.source.row)? == Flow::Done {
             return Ok(Some(Stop::Finished));

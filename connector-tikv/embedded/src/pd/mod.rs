@@ -6,5 +6,5 @@ mod regions;
 mod safe_points;
 
 pub use clock::{Clock, physical};
-pub use regions::{Region, RegionInfo, Regions, encode_key};
+pub use regions::{Region, RegionInfo, Regions, TIFLASH_STORE, encode_key};
 pub use safe_points::SafePoints;

@@ -5,6 +5,9 @@ use connector_tikv_wire::{kv, meta, region_error};
 
 use crate::storage::Span;
 
+/// The id of the store that stands for TiFlash.
+pub const TIFLASH_STORE: u64 = 1 << 40;
+
 /// A region, as the cluster's owner sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -44,6 +47,7 @@ pub struct Region {
     /// An estimate that is never too low. It decides when the region is measured.
     size: usize,
     pub scattered: bool,
+    has_learner: bool,
 }
 
 impl Region {
@@ -60,12 +64,19 @@ impl Region {
     }
 
     pub fn meta(&self) -> meta::Region {
+        let learner = self.has_learner.then(|| meta::Peer {
+            role: meta::PeerRole::Learner as i32,
+            ..self.peer(TIFLASH_STORE)
+        });
         meta::Region {
             id: self.id,
             start_key: self.start.encoded.clone(),
             end_key: self.end.encoded.clone(),
             region_epoch: Some(meta::RegionEpoch { conf_ver: 1, version: self.version }),
-            peers: (1..=self.stores).map(|store| self.peer(store)).collect(),
+            peers: learner
+                .into_iter()
+                .chain((1..=self.stores).map(|store| self.peer(store)))
+                .collect(),
         }
     }
 
@@ -90,8 +101,17 @@ impl Regions {
         let mut regions =
             Self { all: Vec::new(), stale: None, stores, next_id: stores + 1, scatters: 0 };
         let (id, start, end) = (regions.take_id(), Edge::default(), Edge::default());
-        let whole =
-            Region { id, start, end, version, stores, leader: 1, size: 0, scattered: false };
+        let whole = Region {
+            id,
+            start,
+            end,
+            version,
+            stores,
+            leader: 1,
+            size: 0,
+            scattered: false,
+            has_learner: false,
+        };
         regions.all.push(whole);
         regions
     }
@@ -110,6 +130,10 @@ impl Regions {
     pub fn known_from(&self, encoded_key: &[u8]) -> &[Region] {
         let known = self.stale.as_ref().unwrap_or(&self.all);
         &known[known.partition_point(|region| !region.encoded_span().ends_after(encoded_key))..]
+    }
+
+    pub fn add_learners(&mut self) {
+        self.all.iter_mut().for_each(|region| region.has_learner = true);
     }
 
     pub fn set_lagging(&mut self, lagging: bool) {

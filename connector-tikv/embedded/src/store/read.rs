@@ -4,9 +4,14 @@ use std::ops::ControlFlow;
 
 use bytes::Bytes;
 use connector_tikv_wire::kv::{self, KvPair, Op};
+use connector_tikv_wire::region_error;
 
 use super::{Answer, Failure, Shard};
+use crate::pd::physical;
 use crate::storage::{History, Span};
+
+/// How far behind the clock a replica can answer a stale read, as TiKV is set by default.
+const SAFE_TS_LAG_MS: u64 = 20_000;
 
 /// Decides what one request sees of each key.
 #[derive(Clone, Copy)]
@@ -18,6 +23,15 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(shard: &'a Shard<'_>, ts: u64) -> Answer<Self> {
         shard.observe(ts)?;
+        if shard.context.stale_read
+            && physical(ts) + SAFE_TS_LAG_MS > shard.state.clock.milliseconds()
+        {
+            return Err(Failure::Region(Box::new(region_error::Error {
+                message: format!("region {} is not yet safe to read at {ts}", shard.region.id),
+                data_is_not_ready: Some(Default::default()),
+                ..Default::default()
+            })));
+        }
         Ok(Self { ts, context: &shard.context })
     }
 

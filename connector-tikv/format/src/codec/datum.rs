@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Decimal, bytes, decimal, number, take, take_array};
+use super::{Decimal, bytes, decimal, json, number, take, take_array};
 use crate::{Error, Result};
 
 /// The first byte of an encoded [`Datum`].
@@ -120,7 +120,7 @@ impl<'a> Datum<'a> {
             flag::DURATION => Self::Duration(number::decode_i64(input)?),
             flag::VARINT => Self::Int(number::decode_varint(input)?),
             flag::UVARINT => Self::UInt(number::decode_uvarint(input)?),
-            flag::JSON => Self::Json(take(input, json_length(input)?)?.into()),
+            flag::JSON => Self::Json(take(input, json::length(input)?)?.into()),
             flag::VECTOR => Self::Vector(take(input, vector_length(input)?)?.into()),
             _ => return Err(Error::corrupt(format_args!("unknown datum flag {first:#04x}"))),
         })
@@ -162,38 +162,6 @@ impl<'a> Datum<'a> {
 fn flagged(flag: u8, out: &mut Vec<u8>) -> &mut Vec<u8> {
     out.push(flag);
     out
-}
-
-/// The length of the binary JSON value at the front of `json`, with its type byte.
-fn json_length(json: &[u8]) -> Result<usize> {
-    const OBJECT: u8 = 0x01;
-    const ARRAY: u8 = 0x03;
-    const LITERAL: u8 = 0x04;
-    const NUMBERS: std::ops::RangeInclusive<u8> = 0x09..=0x0b;
-    const STRING: u8 = 0x0c;
-    const OPAQUE: u8 = 0x0d;
-    const DATES: std::ops::RangeInclusive<u8> = 0x0e..=0x10;
-    const DURATION: u8 = 0x11;
-
-    let mut rest = json;
-    let [json_type] = take_array(&mut rest)?;
-    let body = match json_type {
-        OBJECT | ARRAY => {
-            // The size counts from the element count that precedes it.
-            let [_, _, _, _, size @ ..] = take_array::<8>(&mut { rest })?;
-            u32::from_le_bytes(size).into()
-        }
-        LITERAL => 1,
-        STRING => number::decode_uvarint(&mut rest)?,
-        OPAQUE => {
-            take(&mut rest, 1)?;
-            number::decode_uvarint(&mut rest)?
-        }
-        DURATION => 12,
-        _ if NUMBERS.contains(&json_type) || DATES.contains(&json_type) => 8,
-        _ => return Err(Error::corrupt(format_args!("unknown JSON type {json_type:#04x}"))),
-    };
-    Ok(usize::try_from(body).unwrap_or(usize::MAX).saturating_add(json.len() - rest.len()))
 }
 
 fn vector_length(mut vector: &[u8]) -> Result<usize> {

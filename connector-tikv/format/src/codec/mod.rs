@@ -6,12 +6,13 @@
 pub mod bytes;
 mod datum;
 pub mod decimal;
+pub mod json;
 pub mod number;
 mod time;
 
 pub use datum::{Datum, flag};
 pub use decimal::Decimal;
-pub use time::{DateTime, TimeKind};
+pub use time::{DateTime, TimeKind, duration_text, parse_duration};
 
 use crate::{Error, Result};
 

@@ -197,6 +197,26 @@ fn parse(text: &str) -> Option<DateTime> {
     })
 }
 
+/// A TIME of so many nanoseconds, as `[-]HH:MM:SS.ffffff`.
+pub fn duration_text(nanos: i64) -> String {
+    let (sign, micros) = (if nanos < 0 { "-" } else { "" }, (nanos / 1000).abs());
+    let (seconds, fraction) = (micros / MICROS_PER_SECOND, micros % MICROS_PER_SECOND);
+    format!(
+        "{sign}{:02}:{:02}:{:02}.{fraction:06}",
+        seconds / 3600,
+        seconds / 60 % 60,
+        seconds % 60
+    )
+}
+
+/// The nanoseconds of `[-]HH:MM:SS[.ffffff]`.
+pub fn parse_duration(text: &str) -> Option<i64> {
+    let (hours, rest) = text.trim_start_matches('-').split_once(':')?;
+    let within_hour = parse(&format!("1970-01-01 00:{rest}"))?.to_micros()?;
+    let micros = i64::from(hours.parse::<u16>().ok()?) * 3600 * MICROS_PER_SECOND + within_hour;
+    Some(if text.starts_with('-') { -micros } else { micros } * 1000)
+}
+
 #[inline]
 fn bits(value: u64, lowest: u32, count: u32) -> u32 {
     (value >> lowest & ((1 << count) - 1)) as u32

@@ -8,9 +8,9 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, Float32Type,
-    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, TimestampMicrosecondType,
-    UInt8Type, UInt16Type, UInt32Type, UInt64Type, i256,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type,
+    DurationMicrosecondType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    TimeUnit, TimestampMicrosecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type, i256,
 };
 
 use super::ZeroDates;
@@ -55,9 +55,13 @@ pub(super) fn build(
             let values = column.wide_decimals(scale.cast_unsigned())?;
             primitive::<Decimal256Type>(values, column.nulls(), data_type)
         }
-        DataType::Date32 => times::<Date32Type>(column, DateTime::to_days, zero_dates),
-        DataType::Timestamp(TimeUnit::Microsecond, None) => {
-            times::<TimestampMicrosecondType>(column, DateTime::to_micros, zero_dates)
+        DataType::Date32 => times::<Date32Type>(column, DateTime::to_days, zero_dates, data_type),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            times::<TimestampMicrosecondType>(column, DateTime::to_micros, zero_dates, data_type)
+        }
+        DataType::Duration(TimeUnit::Microsecond) => {
+            let micros = column.signed(|nanos| nanos / 1000)?;
+            primitive::<DurationMicrosecondType>(micros, column.nulls(), data_type)
         }
         DataType::BinaryView => Ok(Arc::new(BinaryViewArray::from(&binary(column)?))),
         DataType::Utf8View => {
@@ -111,6 +115,7 @@ fn times<T: ArrowPrimitiveType>(
     column: &impl EncodedColumn,
     convert: impl Fn(DateTime) -> Option<T::Native>,
     zero_dates: ZeroDates,
+    data_type: &DataType,
 ) -> Result<ArrayRef> {
     // No real date is this early.
     let no_date = T::Native::MIN_TOTAL_ORDER;
@@ -131,7 +136,7 @@ fn times<T: ArrowPrimitiveType>(
             *value = T::Native::ZERO;
         }
     }
-    primitive::<T>(values, nulls, &T::DATA_TYPE)
+    primitive::<T>(values, nulls, data_type)
 }
 
 fn primitive<T: ArrowPrimitiveType>(

@@ -13,8 +13,8 @@ use arrow::array::{ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, i256};
 
-use super::ZeroDates;
-use super::array::{self, EncodedColumn};
+use super::array::EncodedColumn;
+use super::{Form, ZeroDates};
 use crate::codec::{DateTime, decimal, take, take_array};
 use crate::{Error, Result};
 
@@ -23,21 +23,21 @@ const OFFSET_WIDTH: usize = 8;
 /// Decodes coprocessor replies whose encoding is `TypeChunk`.
 #[derive(Clone, Debug)]
 pub struct ChunkDecoder {
-    columns: Vec<(String, DataType)>,
+    columns: Vec<(String, Form)>,
     zero_dates: ZeroDates,
 }
 
 impl ChunkDecoder {
     /// A decoder for replies with these columns, in order. The names are for errors.
     ///
-    /// A chunk does not say what its columns are. For a table's column, pass its
-    /// [`convertible_type`](crate::schema::ColumnInfo::convertible_type). Any integer can be read at
-    /// any width that holds it, and any decimal at any scale.
+    /// A chunk does not say what its columns are. For a table's column, pass [`Form::of`] its
+    /// type. Any integer can be read at any width that holds it, and any decimal at any scale.
     pub fn new(
-        columns: impl IntoIterator<Item = (String, DataType)>,
+        columns: impl IntoIterator<Item = (String, impl Into<Form>)>,
         zero_dates: ZeroDates,
     ) -> Result<Self> {
-        let decoder = Self { columns: columns.into_iter().collect(), zero_dates };
+        let columns = columns.into_iter().map(|(name, form)| (name, form.into())).collect();
+        let decoder = Self { columns, zero_dates };
         // An empty reply finds any unsupported type before a request is sent.
         decoder.decode([])?;
         Ok(decoder)
@@ -49,8 +49,8 @@ impl ChunkDecoder {
     pub fn decode<'a>(&self, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
         let mut columns = vec![ChunkedColumn::default(); self.columns.len()];
         for mut chunk in chunks.into_iter().filter(|chunk| !chunk.is_empty()) {
-            for (column, (name, data_type)) in columns.iter_mut().zip(&self.columns) {
-                let piece = Piece::cut(&mut chunk, data_type).map_err(|e| e.in_column(name))?;
+            for (column, (name, form)) in columns.iter_mut().zip(&self.columns) {
+                let piece = Piece::cut(&mut chunk, form.stored()).map_err(|e| e.in_column(name))?;
                 column.rows += piece.rows;
                 column.pieces.push(piece);
             }
@@ -58,8 +58,8 @@ impl ChunkDecoder {
                 return Err(Error::corrupt("a chunk does not have the columns asked for"));
             }
         }
-        let build = |(column, (name, data_type)): (&ChunkedColumn<'_>, &(String, DataType))| {
-            array::build(column, data_type, self.zero_dates).map_err(|e| e.in_column(name))
+        let build = |(column, (name, form)): (&ChunkedColumn<'_>, &(String, Form))| {
+            form.build(column, self.zero_dates).map_err(|e| e.in_column(name))
         };
         columns.iter().zip(&self.columns).map(build).collect()
     }

@@ -5,9 +5,11 @@
 
 mod array;
 mod chunk;
+mod form;
 mod row;
 
 pub use chunk::ChunkDecoder;
+pub use form::Form;
 pub use row::RowDecoder;
 
 use serde::{Deserialize, Serialize};

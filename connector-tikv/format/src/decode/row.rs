@@ -4,8 +4,8 @@ use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, i256};
 
-use super::ZeroDates;
-use super::array::{self, EncodedColumn};
+use super::array::EncodedColumn;
+use super::{Form, ZeroDates};
 use crate::codec::DateTime;
 use crate::key::{Handle, TableKey};
 use crate::row::{Cell, Row};
@@ -29,7 +29,7 @@ pub struct RowDecoder {
 #[derive(Clone, Debug)]
 struct Output {
     name: String,
-    data_type: DataType,
+    form: Form,
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +96,9 @@ impl RowDecoder {
             }
         }
         let build = |(cells, output): (&Vec<Cell<'_>>, &Output)| {
-            array::build(&CellColumn(cells), &output.data_type, self.zero_dates)
+            output
+                .form
+                .build(&CellColumn(cells), self.zero_dates)
                 .map_err(|error| error.in_column(&output.name))
         };
         let arrays = columns.iter().zip(&self.outputs).map(build).collect::<Result<Vec<_>>>()?;
@@ -106,15 +108,16 @@ impl RowDecoder {
     fn add_output(&mut self, table: &TableInfo, id: i64, new_collations: bool) -> Result<()> {
         let output = self.outputs.len();
         if id == ROW_ID_COLUMN && table.has_row_id() {
-            self.outputs.push(Output { name: "_tidb_rowid".into(), data_type: DataType::Int64 });
+            self.outputs.push(Output { name: "_tidb_rowid".into(), form: DataType::Int64.into() });
             self.from_key.push(Some(output));
             return Ok(());
         }
         let column = table.column_by_id(id).ok_or_else(|| {
             Error::invalid(format_args!("table `{}` has no column with id {id}", table.name))
         })?;
-        let data_type = column.convertible_type()?;
-        self.outputs.push(Output { name: column.name.to_string(), data_type });
+        column.convertible_type()?;
+        self.outputs
+            .push(Output { name: column.name.to_string(), form: Form::of(&column.field_type) });
 
         let whole_in_key = |&(part, prefix): &(&ColumnInfo, Option<usize>)| {
             part.id == id && prefix.is_none() && !part.field_type.needs_restore_data(new_collations)
@@ -177,7 +180,10 @@ impl ValueColumn {
 }
 
 fn encode_origin_default(column: &ColumnInfo) -> Result<Vec<u8>> {
-    if column.origin_default.is_none() && !column.is_nullable() {
+    if column.origin_default.is_none()
+        && column.origin_default_bit.is_none()
+        && !column.is_nullable()
+    {
         return Err(Error::corrupt("a row lacks this NOT NULL column").in_column(&column.name));
     }
     let mut datum = Vec::new();

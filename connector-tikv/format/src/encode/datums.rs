@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayAccessor, AsArray};
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int8Type,
-    Int16Type, Int32Type, Int64Type, TimestampMicrosecondType, UInt8Type, UInt16Type, UInt32Type,
-    UInt64Type, i256,
+    DataType, Date32Type, Decimal128Type, Decimal256Type, DurationMicrosecondType, Float32Type,
+    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType, UInt8Type,
+    UInt16Type, UInt32Type, UInt64Type, i256,
 };
 
 use super::byte_list::ByteList;
@@ -90,6 +90,15 @@ impl DatumReader {
             DataType::Timestamp(..) => {
                 let convert = |micros| time(DateTime::from_micros(micros));
                 visitor.run(array.as_primitive::<TimestampMicrosecondType>(), convert)
+            }
+            DataType::Duration(_) => {
+                let convert = |micros: i64| {
+                    let nanos = micros.checked_mul(1000);
+                    nanos
+                        .map(Datum::Duration)
+                        .ok_or_else(|| Error::invalid("a duration is too long"))
+                };
+                visitor.run(array.as_primitive::<DurationMicrosecondType>(), convert)
             }
             DataType::Utf8View => visitor.run(array.as_string_view(), |text| {
                 let cut = self.prefix.and_then(|characters| text.char_indices().nth(characters));

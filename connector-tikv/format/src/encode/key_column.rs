@@ -4,9 +4,9 @@ use arrow::array::Array;
 
 use super::byte_list::ByteList;
 use super::datums::DatumReader;
-use crate::Result;
 use crate::codec::Datum;
-use crate::schema::{ColumnInfo, SortKey};
+use crate::schema::{ColumnInfo, SortKey, Weights};
+use crate::{Error, Result};
 
 /// Encodes one column's values as they stand in a common handle or an index key.
 ///
@@ -21,12 +21,18 @@ pub struct KeyColumn {
 impl KeyColumn {
     /// An encoder for `column`, cut to `prefix` characters (bytes, if binary) if that is given.
     pub fn new(column: &ColumnInfo, prefix: Option<usize>, new_collations: bool) -> Result<Self> {
-        let reader = DatumReader::new(column, prefix)?;
-        let sort_key = column.field_type.sort_key(new_collations);
+        let stored = ColumnInfo {
+            name: column.name.clone(),
+            field_type: column.field_type.stored_type(),
+            ..Default::default()
+        };
+        let reader = DatumReader::new(&stored, prefix)?;
+        let sort_key = stored.field_type.sort_key(new_collations);
         Ok(Self { reader, sort_key: sort_key.map_err(|error| error.in_column(&column.name))? })
     }
 
-    /// Appends the key form of one value. `array` must have the column's Arrow type.
+    /// Appends the key form of one value. `array` must have the Arrow type of the column's
+    /// [stored type](crate::schema::FieldType::stored_type).
     ///
     /// A value that no column of the type can hold, such as NaN, is an invalid-input error.
     pub fn append(&self, array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
@@ -40,7 +46,13 @@ impl KeyColumn {
     #[inline]
     fn encode(&self, datum: Datum<'_>, out: &mut Vec<u8>) -> Result<()> {
         match &datum {
-            Datum::Bytes(string) => Datum::Bytes(self.sort_key.of(string).into()).encode_key(out),
+            Datum::Bytes(string) if self.sort_key.is_fatal_for(string) => {
+                Err(Error::invalid(format_args!(
+                    "TiDB cannot keep U+{:X} in a key under this collation",
+                    u32::from(Weights::FATAL)
+                )))
+            }
+            Datum::Bytes(string) => Datum::Bytes(self.sort_key.of(string)).encode_key(out),
             _ => datum.encode_key(out),
         }
     }

@@ -3,7 +3,7 @@
 use super::KeyColumn;
 use super::datums::DatumReader;
 use super::row_columns::{Kept, RowColumn, RowColumns};
-use crate::schema::{ColumnInfo, HandleKind, IndexInfo, Name, TableInfo};
+use crate::schema::{ColumnInfo, HandleKind, IndexInfo, Name, SortKey, TableInfo};
 use crate::{Error, Result, key};
 
 /// A column of a key, and the length of its prefix if it is cut to one.
@@ -55,6 +55,9 @@ fn check_supported(table: &TableInfo) -> Result<()> {
     if table.view.is_some() || table.sequence.is_some() {
         return Err(refuse("to a view or a sequence"));
     }
+    if table.temp_table_type != 0 {
+        return Err(refuse("to a temporary table"));
+    }
     if table.partition.is_some() {
         return Err(refuse("to a partitioned table"));
     }
@@ -78,6 +81,8 @@ fn check_supported(table: &TableInfo) -> Result<()> {
             refuse("a column that is being added, changed or dropped")
         } else if column.is_generated() || column.hidden {
             refuse("a generated column")
+        } else if !column.field_type.is_writable() {
+            refuse(&format!("type {}", column.field_type))
         } else if column.offset != offset {
             Error::corrupt("its offset is not its position")
         } else {
@@ -143,8 +148,8 @@ impl Planner<'_> {
         parts.iter().map(|&(column, prefix)| RowColumn::new(column, prefix, Kept::Value)).collect()
     }
 
-    /// Only the lossy columns are kept, of the index and of the primary key. The collations that
-    /// keys may have here lose nothing but trailing spaces.
+    /// Only the lossy columns are kept, of the index and of the primary key. Of a column
+    /// that loses nothing but trailing spaces, their number is enough.
     fn restored_beside_common_handle(&self, parts: &[Part<'_>]) -> Result<Vec<RowColumn>> {
         let mut columns = Vec::new();
         for column in self.table.columns.iter().filter(|column| self.is_lossy(column)) {
@@ -157,7 +162,12 @@ impl Planner<'_> {
                     (longer, Kept::SignedSpaceCount)
                 }
             };
-            columns.push(RowColumn::new(column, prefix, kept)?);
+            let loses_only_spaces = column.field_type.sort_key(true)? == SortKey::TrimmedBytes;
+            columns.push(RowColumn::new(
+                column,
+                prefix,
+                if loses_only_spaces { kept } else { Kept::Value },
+            )?);
         }
         Ok(columns)
     }

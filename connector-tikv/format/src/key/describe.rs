@@ -1,7 +1,7 @@
 //! Puts a key into words, for a duplicate-key error.
 
 use super::{Handle, TableKey};
-use crate::codec::{DateTime, Datum};
+use crate::codec::{DateTime, Datum, duration_text};
 use crate::row::Cell;
 use crate::schema::{FieldType, HandleKind, IndexInfo, TableInfo, TypeCode};
 use crate::{Error, Result};
@@ -58,7 +58,8 @@ fn join_values(table: &TableInfo, index: &IndexInfo, datums: &mut &[u8]) -> Resu
 fn text(cell: Cell<'_>, field_type: &FieldType) -> Result<String> {
     Ok(match cell.datum(field_type)? {
         Datum::Null => "NULL".into(),
-        Datum::Int(value) | Datum::Duration(value) => value.to_string(),
+        Datum::Int(value) => value.to_string(),
+        Datum::Duration(nanos) => duration_text(nanos),
         Datum::UInt(value) => match field_type.time_kind() {
             Some(kind) => DateTime::from_packed(value).to_text(kind),
             None => value.to_string(),

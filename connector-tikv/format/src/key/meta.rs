@@ -61,6 +61,11 @@ pub fn schema_version() -> Vec<u8> {
     string(b"SchemaVersionKey")
 }
 
+/// What the change that raised the schema version to `version` touched, as JSON.
+pub fn schema_diff(version: i64) -> Vec<u8> {
+    string(format!("Diff:{version}").as_bytes())
+}
+
 /// The last id given to a database, table or partition.
 pub fn next_global_id() -> Vec<u8> {
     string(b"NextGlobalID")

@@ -77,11 +77,15 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Reads a string onto the end of `out`.
+    /// Reads a string, or the bytes of JSON or a vector, onto the end of `out`.
     #[inline]
     pub fn append_bytes(self, out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Flagged([flag::BYTES, groups @ ..]) => bytes::decode_into(&mut { groups }, out),
+            Self::Flagged([flag::JSON | flag::VECTOR, bytes @ ..]) => {
+                out.extend_from_slice(bytes);
+                Ok(())
+            }
             _ => self.bytes().map(|bytes| out.extend_from_slice(&bytes)),
         }
     }

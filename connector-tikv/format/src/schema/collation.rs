@@ -1,5 +1,9 @@
 //! Collations, and the sort keys that stand for strings in keys.
 
+use std::borrow::Cow;
+
+use super::Weights;
+
 /// How a string becomes the bytes that it is compared by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortKey {
@@ -7,16 +11,29 @@ pub enum SortKey {
     Bytes,
     /// Its bytes without trailing spaces.
     TrimmedBytes,
+    /// Its characters' weights.
+    Weighted(Weights),
 }
 
 impl SortKey {
+    /// Whether weighing `string` would meet [`Weights::FATAL`].
+    pub fn is_fatal_for(self, string: &[u8]) -> bool {
+        self == Self::Weighted(Weights::Unicode0900)
+            && String::from_utf8_lossy(string).contains(Weights::FATAL)
+    }
+
     /// The sort key of `string`.
     #[inline]
-    pub fn of(self, string: &[u8]) -> &[u8] {
+    pub fn of(self, string: &[u8]) -> Cow<'_, [u8]> {
         match self {
-            Self::Bytes => string,
-            Self::TrimmedBytes => {
-                &string[..string.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+            Self::Bytes => string.into(),
+            Self::TrimmedBytes => string
+                [..string.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+                .into(),
+            Self::Weighted(weights) => {
+                let mut key = Vec::with_capacity(2 * string.len());
+                weights.append_key(&String::from_utf8_lossy(string), &mut key);
+                key.into()
             }
         }
     }
@@ -31,7 +48,7 @@ pub struct Collation {
     pub id: i32,
     /// The character set that it belongs to.
     pub charset: &'static str,
-    /// Its sort key while new collations are on, or `None` if that needs a table of weights.
+    /// Its sort key while new collations are on, or `None` if its weights are not known here.
     pub sort_key: Option<SortKey>,
 }
 
@@ -46,16 +63,21 @@ impl Collation {
         Self::BINARY,
         Self::DEFAULT,
         Self::new("utf8mb4_0900_bin", 309, "utf8mb4", Some(SortKey::Bytes)),
-        Self::new("utf8mb4_general_ci", 45, "utf8mb4", None),
-        Self::new("utf8mb4_unicode_ci", 224, "utf8mb4", None),
-        Self::new("utf8mb4_0900_ai_ci", 255, "utf8mb4", None),
+        Self::new("utf8mb4_general_ci", 45, "utf8mb4", Some(SortKey::Weighted(Weights::General))),
+        Self::new("utf8mb4_unicode_ci", 224, "utf8mb4", Some(SortKey::Weighted(Weights::Unicode))),
+        Self::new(
+            "utf8mb4_0900_ai_ci",
+            255,
+            "utf8mb4",
+            Some(SortKey::Weighted(Weights::Unicode0900)),
+        ),
         Self::new("utf8_bin", 83, "utf8", Some(SortKey::TrimmedBytes)),
-        Self::new("utf8_general_ci", 33, "utf8", None),
-        Self::new("utf8_unicode_ci", 192, "utf8", None),
+        Self::new("utf8_general_ci", 33, "utf8", Some(SortKey::Weighted(Weights::General))),
+        Self::new("utf8_unicode_ci", 192, "utf8", Some(SortKey::Weighted(Weights::Unicode))),
         Self::new("ascii_bin", 65, "ascii", Some(SortKey::TrimmedBytes)),
         Self::new("latin1_bin", 47, "latin1", Some(SortKey::TrimmedBytes)),
-        Self::new("gbk_chinese_ci", 28, "gbk", None),
-        Self::new("gbk_bin", 87, "gbk", None),
+        Self::new("gbk_chinese_ci", 28, "gbk", Some(SortKey::Weighted(Weights::GbkChinese))),
+        Self::new("gbk_bin", 87, "gbk", Some(SortKey::Weighted(Weights::Gbk))),
         Self::new("gb18030_chinese_ci", 248, "gb18030", None),
         Self::new("gb18030_bin", 249, "gb18030", None),
     ];

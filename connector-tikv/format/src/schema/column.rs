@@ -1,11 +1,13 @@
 //! Column definitions and their defaults.
 
 use arrow::datatypes::DataType;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FieldType, Name, Opaque, SchemaState, TypeCode, flags};
-use crate::codec::{DateTime, Datum, Decimal};
+use super::{FieldType, Name, Opaque, SchemaState, SortKey, TypeCode, flags};
+use crate::codec::{DateTime, Datum, Decimal, json, parse_duration};
 use crate::{Error, Result};
 
 /// How a definition spells the default that is the time of the statement.
@@ -107,7 +109,11 @@ impl ColumnInfo {
 
     /// The value of a row that does not mention this column; NULL if the column names none.
     pub fn origin_default_datum(&self) -> Result<Datum<'static>> {
-        self.origin_default.as_ref().map_or(Ok(Datum::Null), |value| self.parse(&text_of(value)))
+        match (&self.origin_default, &self.origin_default_bit) {
+            (_, Some(bits)) if self.field_type.code == TypeCode::BIT => parse_bits(bits),
+            (Some(value), _) => self.parse(&text_of(value)),
+            (None, _) => Ok(Datum::Null),
+        }
     }
 
     /// What the column takes when an INSERT leaves it out.
@@ -124,7 +130,10 @@ impl ColumnInfo {
             [_, true] if self.field_type.code == TypeCode::DATE => ColumnDefault::CurrentTimestamp,
             [_, true] if self.field_type.code.has_date() => ColumnDefault::Expression(text),
             _ if self.default_is_expr => ColumnDefault::Expression(text),
-            _ => ColumnDefault::Constant(self.parse(&text)?),
+            _ => ColumnDefault::Constant(match &self.default_bit {
+                Some(bits) if self.field_type.code == TypeCode::BIT => parse_bits(bits)?,
+                _ => self.parse(&text)?,
+            }),
         })
     }
 
@@ -134,6 +143,13 @@ impl ColumnInfo {
     }
 
     fn parse(&self, text: &str) -> Result<Datum<'static>> {
+        if self.field_type.code == TypeCode::TIMESTAMP
+            && self.version == 0
+            && !text.starts_with("0000")
+        {
+            let reason = "its default is from before TiDB 3.0, which did not store the time zone";
+            return Err(Error::unsupported(reason).in_column(&self.name));
+        }
         parse_default(text, &self.field_type).map_err(|error| error.in_column(&self.name))
     }
 }
@@ -141,6 +157,25 @@ impl ColumnInfo {
 /// Defaults are strings, except that old versions of TiDB wrote some as numbers.
 fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn parse_bits(base64: &str) -> Result<Datum<'static>> {
+    BASE64_STANDARD.decode(base64).map(|bytes| bits(&bytes)).map_err(Error::corrupt)
+}
+
+fn bits(bytes: &[u8]) -> Datum<'static> {
+    Datum::UInt(bytes.iter().fold(0, |so_far, byte| so_far << 8 | u64::from(*byte)))
+}
+
+/// A member's place, by its name as it is spelt or else as the collation takes it.
+fn member(name: &str, field_type: &FieldType) -> Option<usize> {
+    let place = |key: SortKey| {
+        field_type
+            .elements
+            .iter()
+            .position(|member| key.of(member.as_bytes()) == key.of(name.as_bytes()))
+    };
+    place(SortKey::Bytes).or_else(|| place(field_type.sort_key(true).ok()?))
 }
 
 fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
@@ -171,7 +206,36 @@ fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
             let DateTime { year, month, day, .. } = text.parse()?;
             Datum::UInt(DateTime { year, month, day, ..DateTime::default() }.to_packed())
         }
-        TypeCode::DATETIME => Datum::UInt(text.parse::<DateTime>()?.to_packed()),
+        TypeCode::DATETIME | TypeCode::TIMESTAMP => {
+            Datum::UInt(text.parse::<DateTime>()?.to_packed())
+        }
+        TypeCode::TIME => Datum::Duration(parse_duration(text).ok_or_else(misfit)?),
+        TypeCode::YEAR => Datum::Int(text.parse().map_err(|_| misfit())?),
+        TypeCode::BIT => bits(text.as_bytes()),
+        TypeCode::ENUM => Datum::UInt(match member(text, field_type) {
+            Some(place) => place as u64 + 1,
+            None if text.is_empty() => 0,
+            None => return Err(misfit()),
+        }),
+        TypeCode::SET if text.is_empty() => Datum::UInt(0),
+        TypeCode::SET => {
+            let add =
+                |bits: u64, name| Some(bits | 1_u64.checked_shl(member(name, field_type)? as u32)?);
+            Datum::UInt(text.split(',').try_fold(0, add).ok_or_else(misfit)?)
+        }
+        TypeCode::JSON => {
+            Datum::Json(json::from_text(if text.is_empty() { "null" } else { text })?.into())
+        }
+        TypeCode::VECTOR => {
+            let floats: Vec<f32> = serde_json::from_str(text).map_err(|_| misfit())?;
+            let count = (floats.len() as u32).to_le_bytes();
+            Datum::Vector(
+                count
+                    .into_iter()
+                    .chain(floats.iter().flat_map(|float| float.to_le_bytes()))
+                    .collect(),
+            )
+        }
         TypeCode::CHAR if field_type.is_text() => {
             Datum::Bytes(text.trim_end_matches(' ').as_bytes().to_vec().into())
         }

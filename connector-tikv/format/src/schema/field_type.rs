@@ -100,6 +100,32 @@ impl FieldType {
         self.code.is_string() && !self.collate.eq_ignore_ascii_case(Collation::BINARY.name)
     }
 
+    /// Whether its values compare under a collation: it is text, or an ENUM or a SET of text.
+    pub fn is_collated(&self) -> bool {
+        (self.code.is_string() || self.has_members())
+            && !self.collate.eq_ignore_ascii_case(Collation::BINARY.name)
+    }
+
+    /// Whether this is an ENUM or a SET.
+    pub fn has_members(&self) -> bool {
+        matches!(self.code, TypeCode::ENUM | TypeCode::SET)
+    }
+
+    /// The plainest type whose values are stored as this one's are. An ENUM, SET, BIT or YEAR is
+    /// only a number, and a TIMESTAMP a DATETIME in UTC.
+    pub fn stored_type(&self) -> Self {
+        let number = |sign| Self {
+            flags: self.flags & flags::NOT_NULL | sign,
+            ..Self::new(TypeCode::BIGINT)
+        };
+        match self.code {
+            TypeCode::ENUM | TypeCode::SET | TypeCode::BIT => number(flags::UNSIGNED),
+            TypeCode::YEAR => number(0),
+            TypeCode::TIMESTAMP => Self { code: TypeCode::DATETIME, ..self.clone() },
+            _ => self.clone(),
+        }
+    }
+
     /// The values of an integer type, or `None` for any other type.
     pub fn integer_range(&self) -> Option<RangeInclusive<i128>> {
         let count = 1_i128 << self.code.integer_bits()?;
@@ -139,7 +165,7 @@ impl FieldType {
 
     /// What stands for a string of this type in keys and comparisons.
     pub fn sort_key(&self, new_collations: bool) -> Result<SortKey> {
-        if !new_collations || !self.is_text() {
+        if !new_collations || !self.is_collated() {
             return Ok(SortKey::Bytes);
         }
         self.collation().and_then(|collation| collation.sort_key).ok_or_else(|| {
@@ -152,14 +178,20 @@ impl FieldType {
     /// A CHAR under a `_bin` collation loses nothing, having no trailing spaces to begin with.
     pub fn needs_restore_data(&self, new_collations: bool) -> bool {
         match self.sort_key(new_collations) {
+            _ if self.has_members() => false,
             Ok(SortKey::Bytes) => false,
             Ok(SortKey::TrimmedBytes) => self.code.is_varchar(),
-            Err(_) => true,
+            Ok(SortKey::Weighted(_)) | Err(_) => true,
         }
     }
 
-    /// Whether values of this type can be converted to and from Arrow.
+    /// Whether values of this type can be read into Arrow.
     pub fn is_convertible(&self) -> bool {
+        !self.array && self.arrow_type() != DataType::Null
+    }
+
+    /// Whether they can be written from Arrow too.
+    pub fn is_writable(&self) -> bool {
         use TypeCode as T;
         let other = matches!(self.code, T::FLOAT | T::DOUBLE | T::DECIMAL | T::DATE | T::DATETIME);
         !self.array && (other || self.code.is_integer() || self.code.is_string())

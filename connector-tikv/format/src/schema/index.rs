@@ -32,6 +32,9 @@ pub struct IndexInfo {
     pub is_invisible: bool,
     /// Whether one index covers all partitions.
     pub is_global: bool,
+    /// Not 0 if a global index has a layout from after TiDB 8.5.
+    #[serde(skip_serializing_if = "super::is_zero")]
+    pub global_index_version: i64,
     /// Whether it has an entry for each element of a JSON array.
     pub mv_index: bool,
     /// Present for a vector index, which has no entries in TiKV.

@@ -13,6 +13,7 @@ mod partition;
 mod state;
 mod table;
 mod type_code;
+mod weights;
 
 pub use collation::{Collation, SortKey};
 pub use column::{CURRENT_TIMESTAMP, ColumnDefault, ColumnInfo};
@@ -24,6 +25,7 @@ pub use partition::{PartitionDefinition, PartitionInfo};
 pub use state::SchemaState;
 pub use table::{CheckConstraint, ForeignKey, HandleKind, ROW_ID_COLUMN, TableInfo};
 pub use type_code::TypeCode;
+pub use weights::Weights;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -40,6 +42,10 @@ where
     T: Deserialize<'de>,
 {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn is_zero(value: &i64) -> bool {
+    *value == 0
 }
 
 fn from_json<T: DeserializeOwned>(json: &[u8], what: &str) -> Result<T> {

@@ -8,7 +8,7 @@ use super::{Name, SchemaState, null_as_empty};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PartitionInfo {
-    /// 1 for RANGE, 2 for HASH, 3 for LIST, 4 for KEY, and 0 while partitioning is being added.
+    /// [`Self::RANGE`] and so on, or 0 while partitioning is being added.
     #[serde(rename = "type")]
     pub kind: i32,
     /// The partitioning expression, or nothing if there are `columns`.
@@ -31,6 +31,24 @@ pub struct PartitionInfo {
     pub num: u64,
     /// The step of a running change, or [`SchemaState::NONE`].
     pub ddl_state: SchemaState,
+}
+
+impl PartitionInfo {
+    /// The [`kind`](Self::kind) of RANGE and RANGE COLUMNS.
+    pub const RANGE: i32 = 1;
+    /// That of HASH.
+    pub const HASH: i32 = 2;
+    /// That of LIST and LIST COLUMNS.
+    pub const LIST: i32 = 3;
+    /// That of KEY.
+    pub const KEY: i32 = 4;
+
+    /// Whether DDL is adding, dropping or reorganizing partitions.
+    pub fn is_changing(&self) -> bool {
+        self.ddl_state != SchemaState::NONE
+            || !self.adding_definitions.is_empty()
+            || !self.dropping_definitions.is_empty()
+    }
 }
 
 /// One partition.

@@ -55,7 +55,7 @@ pub struct TableInfo {
     /// When the definition last changed. Not every change sets it.
     pub update_timestamp: u64,
     /// The database that the table was renamed out of, or 0. It may still hold the counters.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "super::is_zero")]
     pub old_schema_id: i64,
     /// How many high bits of a new row id are scattered.
     #[serde(rename = "ShardRowIDBits")]
@@ -94,7 +94,7 @@ pub struct TableInfo {
     /// Present if rows expire.
     pub ttl_info: Opaque,
     /// Not 0 while an import or a restore owns the table.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "super::is_zero")]
     pub mode: i64,
 }
 
@@ -239,8 +239,4 @@ impl TableInfo {
     fn lacks(&self, what: &str) -> Error {
         Error::corrupt(format_args!("the definition of table `{}` lacks {what}", self.name))
     }
-}
-
-fn is_zero(value: &i64) -> bool {
-    *value == 0
 }

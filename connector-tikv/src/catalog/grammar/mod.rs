@@ -8,6 +8,7 @@ mod charset;
 mod column;
 mod data_type;
 mod default;
+mod expression;
 mod index;
 mod lexer;
 mod options;
@@ -18,6 +19,7 @@ mod table;
 mod tests;
 mod tokens;
 
+pub use expression::{is_json, parse_expression};
 pub use quote::{quote_name, quote_text};
 pub use show::show_create;
 pub use table::parse_table;

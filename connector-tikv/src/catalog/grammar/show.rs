@@ -61,8 +61,10 @@ fn table_collation(table: &TableInfo) -> (&str, &str) {
 }
 
 fn column_line(column: &ColumnInfo, table_charset: &str, table_collate: &str) -> Result<String> {
-    column.convertible_type()?;
     let field_type = &column.field_type;
+    if !field_type.is_writable() {
+        return Err(unsupported(format_args!("showing type {field_type}")).in_column(&column.name));
+    }
     let mut words = vec![quote_name(column.name.as_str()), field_type.to_string()];
     if field_type.is_text() {
         if field_type.charset != table_charset {

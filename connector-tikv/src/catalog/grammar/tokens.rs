@@ -122,13 +122,17 @@ impl<'a> Tokens<'a> {
 
     /// The syntax error for a statement that should have `what` next.
     pub fn expected(&self, what: impl Display) -> Error {
-        let place = match self.tokens.get(self.position) {
+        Error::invalid(format_args!("syntax error: expected {what} {}", self.place()))
+    }
+
+    /// Where the cursor is, in words.
+    pub fn place(&self) -> String {
+        match self.tokens.get(self.position) {
             Some((_, rest)) => {
                 let line = rest.chars().take_while(|&character| character != '\n');
                 format!("near \"{}\"", line.take(EXCERPT_LENGTH).collect::<String>())
             }
             None => "at the end".into(),
-        };
-        Error::invalid(format_args!("syntax error: expected {what} {place}"))
+        }
     }
 }

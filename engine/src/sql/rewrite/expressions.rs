@@ -1,20 +1,27 @@
 //! MySQL's operators and special forms, in terms that DataFusion plans rightly.
 
-use connector_sdk::{Error, Result};
+use connector_sdk::{Error, Result, eval};
 use datafusion::sql::sqlparser::ast::helpers::attached_token::AttachedToken;
 use datafusion::sql::sqlparser::ast::{BinaryOperator as Op, *};
 
+use super::Now;
 use crate::error::refuse;
 use crate::functions;
 
-/// What one node means, given that its operands are done. `now` is in microseconds.
-pub(super) fn meant(expr: Expr, now: i64) -> Result<Expr> {
+/// What one node means, given that its operands are done.
+pub(super) fn meant(expr: Expr, now: Now) -> Result<Expr> {
     let truths = |value: Box<Expr>| Box::new(truth(*value));
     Ok(match expr {
         Expr::Value(ValueWithSpan { value: Value::Number(number, _), .. })
             if number.contains(['e', 'E']) =>
         {
             cast(text(number), DataType::Double(ExactNumberInfo::None))
+        }
+        Expr::Value(ValueWithSpan {
+            value: Value::SingleQuotedByteStringLiteral(bits), ..
+        }) => {
+            let not_bits = |_| Error::invalid(format!("b'{bits}' is not 1 to 64 bits"));
+            number(u64::from_str_radix(&bits, 2).map_err(not_bits)?)
         }
         Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::BitwiseNot, expr } if matches!(&*expr, Expr::Function(call) if call.name.to_string() == "`^`") =>
         {
@@ -48,9 +55,8 @@ pub(super) fn meant(expr: Expr, now: i64) -> Result<Expr> {
             | DataType::Varchar(Some(CharacterLength::IntegerLength { length, .. })) => {
                 call("left", [*expr, number(length)])
             }
-            DataType::Datetime(digits) => {
-                call(functions::ROUNDED, [*expr, number(digits.unwrap_or(0))])
-            }
+            DataType::Datetime(digits) => call(eval::ROUNDED, [*expr, number(digits.unwrap_or(0))]),
+            DataType::Time(..) => return Err(Error::unsupported("CAST AS TIME is not supported")),
             // Storing a time in a date rounds it, but this cuts it.
             DataType::Date => call("date", [*expr]),
             other => cast(*expr, other),
@@ -153,6 +159,10 @@ fn operator(left: Expr, op: Op, right: Expr) -> Result<Expr> {
             | Op::PGBitwiseShiftRight),
             right,
         ) => call(&op.to_string(), [left, right]),
+        (document, Op::Arrow, path) => call(eval::JSON_EXTRACT, [document, path]),
+        (document, Op::LongArrow, path) => {
+            call("json_unquote", [call(eval::JSON_EXTRACT, [document, path])])
+        }
         (step @ Expr::Interval(_), Op::Plus, time) => binary(time, Op::Plus, step),
         (left, op, right) => binary(left, op, right),
     })
@@ -193,7 +203,7 @@ fn rows(left: Vec<Expr>, op: Op, right: Vec<Expr>) -> Result<Expr> {
 }
 
 /// The calls that are not functions of their arguments' values alone.
-fn special_form(function: Function, now: i64) -> Result<Expr> {
+fn special_form(function: Function, now: Now) -> Result<Expr> {
     let arguments: Option<Vec<_>> = match &function.args {
         FunctionArguments::None => Some(Vec::new()),
         FunctionArguments::List(list) => list.args.iter().map(plain_argument).collect(),
@@ -206,10 +216,11 @@ fn special_form(function: Function, now: i64) -> Result<Expr> {
             "function {name} is not supported as an aggregate"
         )));
     }
+    let now = if name.starts_with("utc_") { now.utc } else { now.local };
     let to_the_second = || text(connector_sdk::Value::Timestamp(now - now.rem_euclid(1_000_000)));
     Ok(match (name.as_str(), arguments.as_deref()) {
         ("now" | "current_timestamp" | "utc_timestamp", Some([])) => {
-            call(functions::ROUNDED, [to_the_second(), number(0)])
+            call(eval::ROUNDED, [to_the_second(), number(0)])
         }
         ("curdate" | "current_date" | "utc_date", Some([])) => call("date", [to_the_second()]),
         ("date_add", Some([time, step @ Expr::Interval(_)])) => {
@@ -228,7 +239,7 @@ fn special_form(function: Function, now: i64) -> Result<Expr> {
         }
         ("date_format", Some([_, pattern])) => {
             let has_week = |constant: &ValueWithSpan| {
-                functions::WEEK_SPECIFIERS.iter().any(|week| constant.to_string().contains(week))
+                eval::WEEK_SPECIFIERS.iter().any(|week| constant.to_string().contains(week))
             };
             let is_known = matches!(pattern, Expr::Value(constant) if !has_week(constant));
             refuse([(

@@ -3,6 +3,7 @@
 
 mod aliases;
 mod expressions;
+mod hidden;
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -10,21 +11,30 @@ use std::ops::ControlFlow;
 use connector_sdk::{Error, Result};
 use datafusion::sql::sqlparser::ast::*;
 
+pub(crate) use hidden::{hide_from_stars, named_columns};
+
 use crate::error::refuse;
+
+/// The time at which a statement began, in microseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Now {
+    pub utc: i64,
+    /// On the clocks of the session's zone.
+    pub local: i64,
+}
 
 /// What a rewrite knows of its statement.
 pub(crate) struct Rewriter {
     /// The names of the columns of all the statement's tables.
     columns: HashSet<String>,
-    /// The time at which the statement began, in microseconds.
-    now: i64,
+    now: Now,
     depth: usize,
     /// Whether a `*` stands over a join with USING, whose shared columns MySQL puts first.
     pub has_star_over_using: bool,
 }
 
 impl Rewriter {
-    pub fn rewrite(query: &mut Query, columns: HashSet<String>, now: i64) -> Result<Self> {
+    pub fn rewrite(query: &mut Query, columns: HashSet<String>, now: Now) -> Result<Self> {
         let mut rewriter = Self { columns, now, depth: 0, has_star_over_using: false };
         ended(VisitMut::visit(query, &mut rewriter))?;
         ended(visit_expressions(query, |expr| {
@@ -38,24 +48,28 @@ impl Rewriter {
         let has_star = select.projection.iter().any(|item| super::heading(item).is_none());
         for join in select.from.iter().flat_map(|from| &from.joins) {
             use JoinOperator::*;
-            let shares = |constraint: &JoinConstraint| {
-                matches!(constraint, JoinConstraint::Using(_) | JoinConstraint::Natural)
-            };
-            match &join.join_operator {
-                Right(on) | RightOuter(on) | FullOuter(on) => {
-                    refuse([(shares(on), "RIGHT JOIN with USING or NATURAL (use ON)")])?
-                }
-                Join(on) | Inner(on) | Left(on) | LeftOuter(on) => {
-                    self.has_star_over_using |= has_star && shares(on)
-                }
-                _ => {}
-            }
+            let shares = matches!(
+                constraint(&join.join_operator),
+                Some(JoinConstraint::Using(_) | JoinConstraint::Natural)
+            );
+            let keeps_right = matches!(join.join_operator, Right(_) | RightOuter(_) | FullOuter(_));
+            refuse([(shares && keeps_right, "RIGHT JOIN with USING or NATURAL (use ON)")])?;
+            self.has_star_over_using |= has_star && shares;
         }
         select.selection = select.selection.take().map(expressions::truth);
         aliases::resolve_in_having(select);
         select.having = select.having.take().map(expressions::truth);
         aliases::name_items(select, has_star);
         Ok(())
+    }
+}
+
+fn constraint(join: &JoinOperator) -> Option<&JoinConstraint> {
+    use JoinOperator::*;
+    match join {
+        Join(on) | Inner(on) | Left(on) | LeftOuter(on) | Right(on) | RightOuter(on)
+        | FullOuter(on) => Some(on),
+        _ => None,
     }
 }
 

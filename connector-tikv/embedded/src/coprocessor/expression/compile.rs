@@ -1,7 +1,7 @@
 //! Checking a plan's expressions. Nothing is cast or inferred: every node must say what it is.
 
 use connector_tikv_format::codec::{Decimal, number};
-use connector_tikv_format::schema::SortKey;
+use connector_tikv_format::schema::{SortKey, Weights};
 use connector_tikv_wire::dag::{Expr, ExprType};
 
 use super::signature::{self, Function};
@@ -102,6 +102,14 @@ impl Scope {
         // The collation is the function's own, not its arguments'.
         let strings =
             || if class == Class::String { result.collation() } else { Ok(SortKey::Bytes) };
+        let compares =
+            matches!(function, Function::Compare(_) | Function::NullEqual | Function::In);
+        let arguments = match strings() {
+            Ok(key @ SortKey::Weighted(Weights::Unicode0900)) if compares => {
+                arguments.into_iter().map(|side| Expression::Weighed(side.into(), key)).collect()
+            }
+            _ => arguments,
+        };
         let one = |arguments| exactly::<1>(arguments).map(|boxed| *boxed).map(|[a]| Box::new(a));
         Ok(match function {
             Function::Compare(test) => Expression::Compare(exactly(arguments)?, test, strings()?),
@@ -132,15 +140,16 @@ impl Scope {
             Function::Case => Expression::Case(arguments),
             Function::Coalesce => Expression::Coalesce(arguments),
             Function::Like => {
-                strings()?;
                 let utf8 = match types {
                     [text, pattern, _] if text.is_utf8() == pattern.is_utf8() => text.is_utf8(),
                     _ => result.is_utf8(),
                 };
-                Expression::Like { arguments: exactly(arguments)?, utf8 }
+                Expression::Like { arguments: exactly(arguments)?, utf8, strings: strings()? }
             }
-            Function::Substring => Expression::Substring(exactly(arguments)?),
-            Function::Year => Expression::Year(one(arguments)?),
+            Function::Plain(plain) if plain.arity.contains(&arguments.len()) => {
+                Expression::Plain(plain, arguments, Default::default())
+            }
+            Function::Plain(_) => return Err(Halt::refused("wrong number of arguments")),
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod compile;
+mod functions;
 mod signature;
 mod strings;
 
@@ -12,13 +13,13 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use connector_tikv_format::codec::DateTime;
+use bumpalo::Bump;
 use connector_tikv_format::schema::SortKey;
 
 pub use arithmetic::Operator;
 pub use compile::Scope;
 
-use super::halt::Eval;
+use super::halt::{Eval, Halt};
 use super::value::{Slot, Type, Value};
 
 /// Counts divisions by zero, which are warnings.
@@ -69,9 +70,11 @@ pub enum Expression {
     Like {
         arguments: Box<[Self; 3]>,
         utf8: bool,
+        strings: SortKey,
     },
-    Substring(Box<[Self; 3]>),
-    Year(Box<Self>),
+    Plain(&'static functions::Plain, Vec<Self>, Bump),
+    /// A string that is about to be weighed under a collation.
+    Weighed(Box<Self>, SortKey),
 }
 
 impl Expression {
@@ -158,21 +161,26 @@ impl Expression {
                     argument.evaluate(row).map(|next| if chosen.is_null() { next } else { chosen })
                 })?
             }
-            Self::Like { arguments, utf8 } => match evaluate_three(arguments, row)? {
+            Self::Like { arguments, utf8, strings: key } => match evaluate_three(arguments, row)? {
                 [Value::Bytes(text), Value::Bytes(pattern), Value::Int(escape)] => {
-                    Some(strings::like(text, pattern, escape as u8, *utf8)).into()
+                    Some(strings::like(text, pattern, escape as u8, *utf8, *key)).into()
                 }
                 _ => Value::Null,
             },
-            Self::Substring(arguments) => match evaluate_three(arguments, row)? {
-                [Value::Bytes(text), Value::Int(position), Value::Int(length)] => {
-                    Value::Bytes(strings::substring(text, position, length))
+            Self::Plain(function, arguments, arena) => {
+                let values =
+                    arguments.iter().map(|it| it.evaluate(row)).collect::<Eval<Vec<_>>>()?;
+                match values.iter().any(Value::is_null) {
+                    true => Value::Null,
+                    false => (function.body)(&functions::Arguments(&values), arena)?,
                 }
-                _ => Value::Null,
+            }
+            Self::Weighed(input, key) => match input.evaluate(row)? {
+                Value::Bytes(text) if key.is_fatal_for(text) => {
+                    return Err(Halt::crash("U+2CEA1 under utf8mb4_0900_ai_ci"));
+                }
+                other => other,
             },
-            Self::Year(input) => map_int(input.evaluate(row)?, |packed| {
-                Ok(Value::Int(DateTime::from_packed(packed as u64).year.into()))
-            })?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use connector_tikv_wire::dag::ScalarFuncSig as Sig;
 
+use super::functions::{self, Plain};
 use super::{Comparison, Operator};
 use crate::coprocessor::value::Class;
 
@@ -23,8 +24,7 @@ pub enum Function {
     Case,
     Coalesce,
     Like,
-    Substring,
-    Year,
+    Plain(&'static Plain),
 }
 
 /// The order of the signatures in a row of [`SIGNATURES`].
@@ -80,8 +80,9 @@ pub fn look_up(signature: Sig) -> Option<(Function, Class)> {
         Sig::DivideDecimal => Some((Function::Divide, Class::Decimal)),
         Sig::CastIntAsDecimal => Some((Function::ToDecimal, Class::Int)),
         Sig::LikeSig => Some((Function::Like, Class::String)),
-        Sig::Substring3ArgsUTF8 => Some((Function::Substring, Class::String)),
-        Sig::Year => Some((Function::Year, Class::Time)),
+        _ if let Some(plain) = functions::look_up(signature) => {
+            Some((Function::Plain(plain), plain.gives))
+        }
         _ => SIGNATURES.iter().find_map(|&(function, signatures)| {
             let position = signatures.iter().position(|&listed| listed == signature)?;
             Some((function, CLASSES[position]))
@@ -95,7 +96,7 @@ impl Function {
         match self {
             Self::Case if index.is_multiple_of(2) && index + 1 < count => Class::Int,
             Self::Like if index == 2 => Class::Int,
-            Self::Substring if index > 0 => Class::Int,
+            Self::Plain(plain) => plain.takes[index.min(plain.takes.len() - 1)],
             _ => operands,
         }
     }
@@ -109,7 +110,7 @@ impl Function {
             | Self::Negate
             | Self::Case
             | Self::Coalesce
-            | Self::Substring => operands,
+            | Self::Plain(_) => operands,
             _ => Class::Int,
         }
     }

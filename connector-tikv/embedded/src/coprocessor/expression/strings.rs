@@ -1,4 +1,6 @@
-//! String functions. Under the supported collations, characters match only if their bytes do.
+//! String functions.
+
+use connector_tikv_format::schema::SortKey;
 
 /// Cuts the first character off `text`, which need not be valid UTF-8.
 fn take_character<'a>(text: &mut &'a [u8], utf8: bool) -> Option<&'a [u8]> {
@@ -6,7 +8,7 @@ fn take_character<'a>(text: &mut &'a [u8], utf8: bool) -> Option<&'a [u8]> {
     text.split_off(..length.min(text.len())).filter(|character| !character.is_empty())
 }
 
-pub fn like(mut text: &[u8], mut pattern: &[u8], escape: u8, utf8: bool) -> bool {
+pub fn like(mut text: &[u8], mut pattern: &[u8], escape: u8, utf8: bool, key: SortKey) -> bool {
     // The pattern after the latest `%`, and the text which that has not yet swallowed.
     let mut retry = None;
     loop {
@@ -23,7 +25,8 @@ pub fn like(mut text: &[u8], mut pattern: &[u8], escape: u8, utf8: bool) -> bool
                 if wanted == [escape] {
                     wanted = take_character(&mut pattern, utf8).unwrap_or(wanted);
                 }
-                take_character(&mut text, utf8) == Some(wanted)
+                take_character(&mut text, utf8)
+                    .is_some_and(|found| found == wanted || key.of(found) == key.of(wanted))
             }
         };
         if !matched {
@@ -36,11 +39,13 @@ pub fn like(mut text: &[u8], mut pattern: &[u8], escape: u8, utf8: bool) -> bool
     }
 }
 
+pub fn characters(mut text: &[u8]) -> i128 {
+    std::iter::from_fn(|| take_character(&mut text, true)).count() as i128
+}
+
 /// `position` counts characters from 1, or back from the end if it is negative.
 pub fn substring(text: &[u8], position: i128, length: i128) -> &[u8] {
-    let mut rest = text;
-    let count = std::iter::from_fn(|| take_character(&mut rest, true)).count() as i128;
-    let before = if position > 0 { position - 1 } else { count + position };
+    let before = if position > 0 { position - 1 } else { characters(text) + position };
     if before < 0 {
         return &[];
     }
@@ -74,12 +79,12 @@ mod tests {
             ("é", "_", true),
         ] {
             assert_eq!(
-                like(text.as_bytes(), pattern.as_bytes(), b'\\', true),
+                like(text.as_bytes(), pattern.as_bytes(), b'\\', true, SortKey::Bytes),
                 expected,
                 "{pattern}"
             );
         }
-        assert!(like("é".as_bytes(), b"__", b'\\', false));
+        assert!(like("é".as_bytes(), b"__", b'\\', false, SortKey::Bytes));
     }
 
     #[test]

@@ -50,7 +50,7 @@ impl Value<'_> {
             (Self::Int(a), Value::Int(b)) => a.cmp(b),
             (Self::Real(a), Value::Real(b)) => (a + 0.0).total_cmp(&(b + 0.0)),
             (Self::Decimal(a), Value::Decimal(b)) => a.compare(b),
-            (Self::Bytes(a), Value::Bytes(b)) => strings.of(a).cmp(strings.of(b)),
+            (Self::Bytes(a), Value::Bytes(b)) => strings.of(a).cmp(&strings.of(b)),
             _ => other.is_null().cmp(&self.is_null()),
         }
     }
@@ -67,7 +67,7 @@ impl Value<'_> {
             Self::Bytes(value) => {
                 let key = strings.of(value);
                 out.extend_from_slice(&(key.len() as u32).to_le_bytes());
-                out.extend_from_slice(key);
+                out.extend_from_slice(&key);
             }
         }
     }

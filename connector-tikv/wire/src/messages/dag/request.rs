@@ -22,6 +22,8 @@ pub struct DAGRequest {
     pub sql_mode: Option<u64>,
     #[prost(string, optional, tag = "11")]
     pub time_zone_name: Option<String>,
+    #[prost(bool, optional, tag = "12")]
+    pub collect_execution_summaries: Option<bool>,
     #[prost(uint32, optional, tag = "19")]
     pub div_precision_increment: Option<u32>,
 }
@@ -45,8 +47,17 @@ pub struct SelectResponse {
     pub warnings: Vec<Error>,
     #[prost(int64, tag = "6")]
     pub warning_count: i64,
+    #[prost(message, repeated, tag = "8")]
+    pub execution_summaries: Vec<ExecutorExecutionSummary>,
     #[prost(enumeration = "EncodeType", tag = "9")]
     pub encode_type: i32,
+}
+
+/// What one executor did for a page. They come in the plan's order, if they were asked for.
+#[derive(Clone, PartialEq, Message)]
+pub struct ExecutorExecutionSummary {
+    #[prost(uint64, tag = "2")]
+    pub num_produced_rows: u64,
 }
 
 /// One batch of rows.

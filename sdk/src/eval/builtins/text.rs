@@ -1,15 +1,14 @@
 //! Functions of text. Positions and lengths count characters, from 1.
 
-use connector_sdk::Value;
-
 use super::Takes::{Bytes, Integer, Text};
-use super::{Body, Function, Row, function};
+use super::{Body, Builtin, Row, function};
+use crate::Value;
 
 /// A longer result is NULL, as it is past TiDB's default `max_allowed_packet`.
 const LONGEST: usize = 64 << 20;
 const ANY: usize = usize::MAX;
 
-pub(super) const ALL: &[Function] = &[
+pub(super) const ALL: &[Builtin] = &[
     function(
         &["length", "octet_length"],
         1..=1,
@@ -78,6 +77,7 @@ pub(super) const ALL: &[Function] = &[
     ),
     function(&["right"], 2..=2, &[Text, Integer], Body::Text(right)),
     function(&["substring", "substr", "mid"], 2..=3, &[Text, Integer], Body::Text(substring)),
+    function(&["substring_index"], 3..=3, &[Text, Text, Integer], Body::Text(substring_index)),
     function(&["replace"], 3..=3, &[Text], Body::Text(replace)),
     function(&["repeat"], 2..=2, &[Text, Integer], Body::Text(repeat)),
     function(
@@ -144,6 +144,17 @@ fn substring(row: &Row) -> Option<String> {
     let length = if row.len() == 3 { count(row, 2)? } else { usize::MAX };
     let skipped = if position > 0 { position - 1 } else { text.chars().count() as i128 + position };
     Some(text.chars().skip(usize::try_from(skipped).unwrap_or(usize::MAX)).take(length).collect())
+}
+
+/// The text before a delimiter's nth occurrence, or for a negative n after its nth from the end.
+fn substring_index(row: &Row) -> Option<String> {
+    let (text, delimiter, wanted) = (row.text(0)?, row.text(1)?, row.integer(2)?);
+    if delimiter.is_empty() {
+        return Some(String::new());
+    }
+    let parts: Vec<_> = text.split(delimiter).collect();
+    let kept = wanted.unsigned_abs().min(parts.len() as u128) as usize;
+    Some(if wanted > 0 { &parts[..kept] } else { &parts[parts.len() - kept..] }.join(delimiter))
 }
 
 fn replace(row: &Row) -> Option<String> {

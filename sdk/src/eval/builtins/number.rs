@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
-use connector_sdk::{Error, Result, Value, eval};
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Decimal256Array, Float64Array};
-use datafusion::arrow::datatypes::{DataType, Decimal256Type, Float64Type, i256};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal256Array, Float64Array, UInt64Array, new_null_array,
+};
+use arrow::datatypes::{DataType, Decimal256Type, Float64Type, i256};
 
-use super::Takes::{Any, Double, Integer};
-use super::{Body, Function, Row, function};
+use super::Takes::{Any, Double, Integer, Text};
+use super::{Body, Builtin, Row, function};
+use crate::{Error, Members, Result, Value, eval};
+
+/// The number of an ENUM's or a SET's value, from the value and [`Members::to_text`].
+pub const NUMBER_OF: &str = "number of";
+/// A division of exact numbers, with the digits that MySQL carries within an expression.
+pub const QUOTIENT: &str = "quotient of";
 
 macro_rules! of_a_double {
     ($name:literal, $compute:expr) => {
@@ -26,7 +33,7 @@ macro_rules! bitwise {
     };
 }
 
-pub(super) const ALL: &[Function] = &[
+pub(super) const ALL: &[Builtin] = &[
     function(&["abs"], 1..=1, &[Any], Body::Whole(|types, _| rounded_type(&types[0], None), abs)),
     function(
         &["round"],
@@ -67,6 +74,16 @@ pub(super) const ALL: &[Function] = &[
     function(&["log", "ln"], 1..=2, &[Double], Body::Double(log)),
     function(&["log2"], 1..=1, &[Double], Body::Double(|row| Some(positive(row, 0)?.log2()))),
     function(&["log10"], 1..=1, &[Double], Body::Double(|row| Some(positive(row, 0)?.log10()))),
+    function(&[NUMBER_OF], 2..=2, &[Text], Body::Whole(|_, _| Ok(DataType::UInt64), number_of)),
+    function(
+        &[QUOTIENT],
+        2..=2,
+        &[Any],
+        Body::Whole(
+            |types, _| Ok(quotient_type(&types[0], &types[1])),
+            |sides, to| eval::divide_truncating(&sides[0], &sides[1], to),
+        ),
+    ),
     of_a_double!("sqrt", f64::sqrt),
     of_a_double!("exp", f64::exp),
     of_a_double!("sin", f64::sin),
@@ -81,6 +98,28 @@ pub(super) const ALL: &[Function] = &[
     bitwise!("<<", |a, by| if by < 64 { a << by } else { 0 }),
     bitwise!(">>", |a, by| if by < 64 { a >> by } else { 0 }),
 ];
+
+fn quotient_type(left: &DataType, right: &DataType) -> DataType {
+    let digits = |data_type| eval::exact_digits(data_type).unwrap_or_default();
+    let ((whole, left), (_, right)) = (digits(left), digits(right));
+    let scale = (left + right + 4)
+        .max(left.next_multiple_of(9) + right.next_multiple_of(9))
+        .next_multiple_of(9);
+    // TiDB's decimals run out of words here too.
+    eval::decimal_type(
+        whole + right,
+        scale.min(36).min(76_u8.saturating_sub(whole + right).max(left + 4)),
+    )
+}
+
+fn number_of(arguments: &[ArrayRef], to: &DataType) -> Result<ArrayRef> {
+    let Some(members) = arguments[1].as_string_view().iter().flatten().next() else {
+        return Ok(new_null_array(to, arguments[0].len()));
+    };
+    let members = Members::from_text(members).ok_or_else(|| Error::invalid("it needs members"))?;
+    let number = members.numbering();
+    Ok(Arc::new(UInt64Array::from_unary(arguments[0].as_string_view(), number)))
+}
 
 fn positive(row: &Row, argument: usize) -> Option<f64> {
     row.double(argument).filter(|float| *float > 0.0)

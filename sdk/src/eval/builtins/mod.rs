@@ -1,83 +1,31 @@
-//! The functions that SQL can call. Many of DataFusion's have MySQL's name and another meaning, so
-//! only those listed here are offered, and the scalar ones are the engine's own.
+//! The functions that an expression can call, with MySQL's names and meanings.
 
 mod choice;
+mod json;
 mod number;
 mod text;
 mod time;
 
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use arrow::array::*;
+use arrow::datatypes::DataType;
 use chrono::{DateTime, NaiveDateTime};
-use connector_sdk::{Error, Result, Value, eval};
-use datafusion::arrow::array::*;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
-};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(crate) use choice::common_type;
-pub(crate) use time::{IN_CALENDAR, ROUNDED, WEEK_SPECIFIERS};
+pub use choice::common_type;
+pub use json::JSON_EXTRACT;
+pub use number::{NUMBER_OF, QUOTIENT};
+pub use time::{EPOCH_SECONDS, IN_CALENDAR, ROUNDED, SHIFTED, WEEK_SPECIFIERS};
 
-use crate::error::Convert;
+use super::types::DATETIME;
+use crate::{Error, Result, Value, eval};
 
-pub(crate) const DATETIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
-
-/// MySQL's aggregate and window functions that DataFusion has with the same meaning.
-const BORROWED: [&str; 20] = [
-    "count",
-    "sum",
-    "avg",
-    "min",
-    "max",
-    "stddev_pop",
-    "stddev_samp",
-    "var_pop",
-    "var_samp",
-    "row_number",
-    "rank",
-    "dense_rank",
-    "ntile",
-    "percent_rank",
-    "cume_dist",
-    "lag",
-    "lead",
-    "first_value",
-    "last_value",
-    "nth_value",
-];
-
-/// DataFusion's name for one of MySQL's aggregate or window functions.
-pub(crate) fn borrowed(name: &str) -> Option<&'static str> {
-    match name {
-        "std" | "stddev" => Some("stddev_pop"),
-        "variance" => Some("var_pop"),
-        _ => BORROWED.into_iter().find(|known| *known == name),
-    }
-}
-
-pub(crate) fn scalar(name: &str) -> Option<Arc<ScalarUDF>> {
-    if name == "rand" {
-        return Some(datafusion::functions::math::random());
-    }
-    let mut all = [text::ALL, number::ALL, time::ALL, choice::ALL].into_iter().flatten();
-    all.find(|function| function.names.contains(&name))
-        .map(|function| Arc::new(ScalarUDF::new_from_impl(function.clone())))
-}
-
-pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> datafusion::error::Result<Expr> {
-    Ok(scalar(name)
-        .ok_or_else(|| Error::internal(format!("no function is named {name}")))
-        .convert()?
-        .call(arguments))
-}
-
+/// A function of the SDK's. It gives NULL for an argument that is NULL, unless MySQL's does not.
 #[derive(Clone, Debug)]
-pub(crate) struct Function {
+pub struct Builtin {
     names: &'static [&'static str],
     arity: RangeInclusive<usize>,
     /// What each argument is converted to. The last stands for any that follow.
@@ -85,13 +33,22 @@ pub(crate) struct Function {
     body: Body,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Takes {
+/// What a function converts an argument to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Takes {
+    /// Text.
     Text,
+    /// A binary string, or text as its character set encodes it.
     Bytes,
+    /// An integer.
     Integer,
+    /// Float64.
     Double,
+    /// A date and time with no zone.
     Time,
+    /// The same, unless it is given a duration.
+    Clock,
     /// Whatever it is given.
     Any,
 }
@@ -119,8 +76,8 @@ const fn function(
     arity: RangeInclusive<usize>,
     takes: &'static [Takes],
     body: Body,
-) -> Function {
-    Function { names, arity, takes, body }
+) -> Builtin {
+    Builtin { names, arity, takes, body }
 }
 
 /// One row of a call's arguments. Each accessor gives `None` for NULL, and past the last argument.
@@ -147,18 +104,55 @@ impl Row<'_> {
         if let Value::Double(float) = self.value(argument) { Some(float) } else { None }
     }
 
+    /// Microseconds since midnight, or the size of a duration.
+    fn clock(&self, argument: usize) -> Option<i64> {
+        match self.value(argument) {
+            Value::Duration(micros) => micros.checked_abs(),
+            Value::Timestamp(micros) => Some(micros.rem_euclid(86_400_000_000)),
+            _ => None,
+        }
+    }
+
     fn time(&self, argument: usize) -> Option<NaiveDateTime> {
         let Value::Timestamp(micros) = self.value(argument) else { return None };
         Some(DateTime::from_timestamp_micros(micros)?.naive_utc())
     }
 }
 
-impl Function {
+impl Builtin {
+    /// The function of this name, in lower case. Any other name is an `Unsupported` error.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let mut all =
+            [text::ALL, number::ALL, time::ALL, choice::ALL, json::ALL].into_iter().flatten();
+        all.find(|function| function.names.contains(&name))
+            .ok_or_else(|| Error::unsupported(format!("function {name} is not supported")))
+    }
+
+    /// Its name. Of several, such as `substring` and `mid`, it is always the same one.
+    pub fn name(&self) -> &'static str {
+        self.names.first().unwrap_or(&"")
+    }
+
+    /// What the argument at this position is converted to.
     pub fn takes(&self, argument: usize) -> Takes {
         self.takes.get(argument).or(self.takes.last()).copied().unwrap_or(Takes::Any)
     }
 
-    fn result_type(&self, arguments: &[DataType], second: Option<i64>) -> Result<DataType> {
+    /// The type of its results. `second` is the second argument, if that is a constant integer.
+    pub fn result_type(&self, arguments: &[DataType], second: Option<i64>) -> Result<DataType> {
+        self.checked_type(arguments, second).map_err(|error| error.context(self.name()))
+    }
+
+    /// Its results, as the type `to` that [`Builtin::result_type`] gave for such arguments. Each
+    /// of them has `rows` values.
+    pub fn call(&self, arguments: &[ArrayRef], rows: usize, to: &DataType) -> Result<ArrayRef> {
+        if !self.arity.contains(&arguments.len()) || arguments.iter().any(|it| it.len() != rows) {
+            return Err(Error::internal(format!("wrong arguments for {}", self.name())));
+        }
+        self.compute(arguments, rows, to).map_err(|error| error.context(self.name()))
+    }
+
+    fn checked_type(&self, arguments: &[DataType], second: Option<i64>) -> Result<DataType> {
         if !self.arity.contains(&arguments.len()) {
             return Err(Error::invalid(format!("it does not take {} arguments", arguments.len())));
         }
@@ -189,7 +183,10 @@ impl Function {
                     eval::cast(values, &DataType::Int64)
                 }
                 Takes::Double => eval::cast(values, &DataType::Float64),
-                Takes::Time => eval::cast(values, &DATETIME),
+                Takes::Clock if matches!(values.data_type(), DataType::Duration(_)) => {
+                    Ok(values.clone())
+                }
+                Takes::Time | Takes::Clock => eval::cast(values, &DATETIME),
                 Takes::Integer | Takes::Any => Ok(values.clone()),
             });
         let arguments = converted.collect::<Result<Vec<_>>>()?;
@@ -215,60 +212,28 @@ impl Function {
     }
 }
 
-impl PartialEq for Function {
+impl PartialEq for Builtin {
     fn eq(&self, other: &Self) -> bool {
         self.names == other.names
     }
 }
 
-impl Eq for Function {}
+impl Eq for Builtin {}
 
-impl Hash for Function {
+impl Hash for Builtin {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.names.hash(state);
     }
 }
 
-pub(crate) fn any_arguments() -> &'static Signature {
-    static ANY: LazyLock<Signature> =
-        LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
-    &ANY
+impl Serialize for Builtin {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
 }
 
-impl ScalarUDFImpl for Function {
-    fn name(&self) -> &str {
-        self.names.first().unwrap_or(&"")
-    }
-
-    fn signature(&self) -> &Signature {
-        any_arguments()
-    }
-
-    fn return_type(&self, arguments: &[DataType]) -> datafusion::error::Result<DataType> {
-        self.result_type(arguments, None).convert()
-    }
-
-    fn return_field_from_args(&self, call: ReturnFieldArgs) -> datafusion::error::Result<FieldRef> {
-        let types: Vec<_> = call.arg_fields.iter().map(|field| field.data_type().clone()).collect();
-        let second = if let Some(Some(ScalarValue::Int64(second))) = call.scalar_arguments.get(1) {
-            *second
-        } else {
-            None
-        };
-        let data_type = self
-            .result_type(&types, second)
-            .map_err(|error| error.context(self.name()))
-            .convert()?;
-        Ok(Arc::new(Field::new(self.name(), data_type, true)))
-    }
-
-    fn invoke_with_args(
-        &self,
-        call: ScalarFunctionArgs,
-    ) -> datafusion::error::Result<ColumnarValue> {
-        let arguments = call.args.iter().map(|argument| argument.to_array(call.number_rows));
-        let arguments = arguments.collect::<datafusion::error::Result<Vec<_>>>()?;
-        let results = self.compute(&arguments, call.number_rows, call.return_type());
-        Ok(ColumnarValue::Array(results.map_err(|error| error.context(self.name())).convert()?))
+impl<'de> Deserialize<'de> for &'static Builtin {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Builtin::named(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }

@@ -1,16 +1,16 @@
 //! Functions that choose one of their arguments.
 
-use connector_sdk::eval::{self, Operand};
-use connector_sdk::{Error, Result};
-use datafusion::arrow::array::{ArrayRef, BooleanArray};
-use datafusion::arrow::compute::kernels::{cmp, zip::zip};
-use datafusion::arrow::compute::{is_not_null, is_null, nullif};
-use datafusion::arrow::datatypes::DataType;
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::compute::kernels::{cmp, zip::zip};
+use arrow::compute::{is_not_null, is_null, nullif};
+use arrow::datatypes::DataType;
 
 use super::Takes::Any;
-use super::{Body, Function, function};
+use super::{Body, Builtin, function};
+use crate::eval::{self, Operand};
+use crate::{Error, Result};
 
-pub(super) const ALL: &[Function] = &[
+pub(super) const ALL: &[Builtin] = &[
     function(
         &["coalesce", "ifnull"],
         1..=usize::MAX,
@@ -32,7 +32,7 @@ pub(super) const ALL: &[Function] = &[
 ];
 
 /// The type of a value that may be any of `types`: the widest, or text if they are of several kinds.
-pub(crate) fn common_type(types: &[DataType]) -> Result<DataType> {
+pub fn common_type(types: &[DataType]) -> Result<DataType> {
     let has = |kind: fn(&DataType) -> bool| types.iter().any(kind);
     let (text, time) = (has(DataType::is_string), has(DataType::is_temporal));
     let number = has(|data_type| data_type.is_numeric() || *data_type == DataType::Boolean);

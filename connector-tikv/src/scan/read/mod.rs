@@ -1,0 +1,176 @@
+//! Reading one partition, a page at a time, straight into Arrow.
+
+mod lookup;
+mod pages;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use connector_sdk::arrow::array::RecordBatch;
+use connector_sdk::arrow::datatypes::SchemaRef;
+use connector_sdk::expr::Expr;
+use connector_sdk::scan::{Metrics, Reader};
+use connector_sdk::{BatchStream, Error, Payload, Result, eval};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+pub(super) use lookup::{Entries, Lookup};
+pub(super) use pages::{Method, Request};
+use pages::{Pages, Source};
+
+use crate::catalog::Generated;
+use crate::cluster::{Cluster, Cursor, KeyRange, Replica, Snapshot};
+
+/// How many regions a partition reads at once, and how many pages of each may wait their turn.
+const REGIONS_AT_ONCE: usize = 8;
+const PAGES_AHEAD: usize = 2;
+
+/// Key ranges of rows or of an index. Their rows come in the order of the keys.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Partition {
+    pub(super) ranges: Vec<KeyRange>,
+    pub(super) recipe: Arc<Recipe>,
+}
+
+/// How all the partitions of a scan are read.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recipe {
+    pub table: String,
+    pub ts: u64,
+    pub replica: Replica,
+    pub descending: bool,
+    /// Present if the ranges are those of an index, whose entries lead to the rows.
+    pub lookup: Option<Lookup>,
+    pub method: Method,
+    /// The columns that the method gives.
+    pub fetched: SchemaRef,
+    /// The filters that it does not run.
+    pub filters: Vec<Expr>,
+    pub generated: Vec<Generated>,
+    pub output: SchemaRef,
+    /// Reading may stop after this many rows.
+    pub enough: Option<usize>,
+    /// How many rows the host is likely to read, if that is not all.
+    pub likely: Option<usize>,
+    pub zero_dates: connector_tikv_format::ZeroDates,
+}
+
+impl Payload for Partition {
+    const KIND: &'static str = "tikv.partition";
+}
+
+pub(crate) struct TikvReader(pub Arc<Cluster>);
+
+#[async_trait]
+impl Reader for TikvReader {
+    type Partition = Partition;
+
+    async fn read(
+        &self,
+        Partition { ranges, recipe }: Partition,
+        metrics: Metrics,
+    ) -> Result<BatchStream> {
+        let snapshot = Snapshot::new(self.0.clone(), recipe.ts).on(recipe.replica);
+        let source = Source::new(&recipe.method, &recipe.fetched, recipe.zero_dates)?;
+        let reading = Arc::new(Reading { snapshot, metrics, source, recipe: recipe.clone() });
+        let batches = match &recipe.lookup {
+            Some(lookup) => lookup.read(reading, ranges)?,
+            None if recipe.likely.is_some() => reading.rows(Cursor::new(ranges, recipe.descending)),
+            None => reading.by_region(ranges, recipe.descending).await?,
+        };
+        let until_enough = stream::try_unfold(
+            (batches, recipe.enough.unwrap_or(usize::MAX)),
+            |(mut batches, wanted)| async move {
+                let batch = if wanted == 0 { None } else { batches.try_next().await? };
+                Ok(batch.map(|batch| {
+                    let wanted = wanted.saturating_sub(batch.num_rows());
+                    (batch, (batches, wanted))
+                }))
+            },
+        );
+        Ok(until_enough
+            .map_err(move |error: Error| error.context(format!("reading {}", recipe.table)))
+            .boxed())
+    }
+}
+
+/// What the requests of one partition share.
+struct Reading {
+    snapshot: Snapshot,
+    metrics: Metrics,
+    source: Source,
+    recipe: Arc<Recipe>,
+}
+
+impl Reading {
+    /// Sends each request only when its rows are asked for.
+    fn rows(self: Arc<Self>, cursor: Cursor) -> BatchStream {
+        let pages = Pages::new(cursor, self.recipe.likely.filter(|_| self.recipe.lookup.is_none()));
+        let batches = stream::try_unfold((self, pages), |(reading, mut pages)| async move {
+            while let Some(fetched) = pages.next(&reading, &reading.source).await? {
+                let batch = reading.finish(&fetched)?;
+                if batch.num_rows() > 0 {
+                    return Ok(Some((batch, (reading, pages))));
+                }
+            }
+            Ok(None)
+        });
+        batches.boxed()
+    }
+
+    /// The same rows in the same order, but several regions are read at once.
+    async fn by_region(
+        self: Arc<Self>,
+        ranges: Vec<KeyRange>,
+        descending: bool,
+    ) -> Result<BatchStream> {
+        let mut groups = self.snapshot.cluster.by_region(ranges).await?;
+        if groups.len() <= 1 {
+            return Ok(self.rows(Cursor::new(groups.concat(), descending)));
+        } else if descending {
+            groups.reverse();
+        }
+        let started = groups
+            .into_iter()
+            .map(move |ranges| read_ahead(self.clone().rows(Cursor::new(ranges, descending))));
+        Ok(stream::iter(started)
+            .map(std::future::ready)
+            .buffered(REGIONS_AT_ONCE)
+            .flatten()
+            .boxed())
+    }
+
+    fn finish(&self, fetched: &RecordBatch) -> Result<RecordBatch> {
+        let Recipe { filters, generated, output, fetched: schema, .. } = &*self.recipe;
+        if filters.is_empty() && schema == output {
+            return Ok(fetched.clone());
+        }
+        let rows = generated
+            .iter()
+            .try_fold(eval::filter(filters, fetched)?, |rows, column| column.add_to(&rows))?;
+        eval::select(output, &rows)
+    }
+}
+
+/// Reads `batches` on a task of their own, which ends when the stream is dropped.
+fn read_ahead(mut batches: BatchStream) -> BatchStream {
+    let (sender, receiver) = mpsc::channel(PAGES_AHEAD);
+    let mut task = JoinSet::new();
+    task.spawn(async move {
+        while let Some(batch) = batches.next().await {
+            if sender.send(batch).await.is_err() {
+                return;
+            }
+        }
+    });
+    let received = stream::try_unfold((receiver, task), |(mut receiver, mut task)| async move {
+        match receiver.recv().await {
+            Some(batch) => Ok(Some((batch?, (receiver, task)))),
+            // A task that panicked must not pass for the end of the rows.
+            None => Ok(task.join_next().await.transpose().map(|_| None)?),
+        }
+    });
+    received.boxed()
+}
