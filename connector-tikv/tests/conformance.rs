@@ -1,6 +1,6 @@
 //! The connector passes the testkit, on the cluster at `PD_ADDRS` or else on an embedded one.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{self, AtomicBool};
 use std::time::{Duration, Instant};
 
 use connector_sdk::arrow::datatypes::DataType;
@@ -39,7 +39,20 @@ impl Fixture for OnCluster {
         let claims =
             Claims::tables_of(|it| !matches!(it, Timestamp(_, Some(_)) | Duration(_) | List(_)))
                 .collation("utf8mb4_0900_bin")
-                .with([Read, Filters, Columns, Limit, Aggregate, TopN, Statistics])
+                .collation("utf8mb4_general_ci")
+                .collation("utf8mb4_unicode_ci")
+                .collation("utf8mb4_0900_ai_ci")
+                .with([
+                    Read,
+                    Filters,
+                    Columns,
+                    Limit,
+                    Aggregate,
+                    TopN,
+                    Statistics,
+                    CloseEstimates,
+                    Ordering,
+                ])
                 .with([Append, JointWrites, Ddl, Namespaces, Dialect, PrimaryKeys, UniqueKeys])
                 .with([Snapshot, Atomic])
                 .workers(Tikv, self.options.clone());
@@ -63,7 +76,7 @@ impl Fixture for OnCluster {
             _ if Instant::now() > until => embedded::Fault::Pass,
             (Fault::CommitReplyLost, "KvCommit") => embedded::Fault::LoseReply,
             (Fault::CommitRequestLost, "KvCommit") => embedded::Fault::unavailable(),
-            (Fault::ReadFails, "Coprocessor") if has_read.swap(true, Ordering::Relaxed) => {
+            (Fault::ReadFails, "Coprocessor") if has_read.swap(true, atomic::Ordering::Relaxed) => {
                 embedded::Fault::unavailable()
             }
             _ => embedded::Fault::Pass,

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use connector_engine::{Output, Session, Splitter};
 use connector_sdk::Result;
+use mysql_async::prelude::Queryable;
 
-use crate::support::{Fixture, rows, rows_unpushed};
+use crate::support::{Fixture, rows, rows_unpushed, tidb};
 
 #[tokio::test]
 async fn scripts_for_any_connector() {
@@ -26,6 +27,20 @@ async fn scripts_for_memory() {
     run_folder("memory", async || Fixture::memory(1)).await;
 }
 
+#[tokio::test]
+async fn scripts_on_the_recorded_snapshot() {
+    run_folder("recorded", Fixture::recorded).await;
+}
+
+/// In these, TiDB runs the statements that define and write.
+#[tokio::test]
+async fn scripts_beside_tidb() {
+    if tidb().await.is_none() {
+        return eprintln!("skipped: TIDB_URL is not set");
+    }
+    run_folder("tidb", Fixture::tikv).await;
+}
+
 async fn run_folder(folder: &str, fixture: impl AsyncFn() -> Fixture) {
     let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts").join(folder);
     let paths: Vec<_> = scripts.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -33,7 +48,11 @@ async fn run_folder(folder: &str, fixture: impl AsyncFn() -> Fixture) {
     for path in paths {
         let expected = std::fs::read_to_string(&path).unwrap();
         let mut fixture = fixture().await;
-        let actual = run(&mut fixture.session, &expected)
+        let mut writer = if folder == "tidb" { tidb().await } else { None };
+        if let Some(tidb) = &mut writer {
+            tidb.query_drop(format!("USE {}", fixture.database)).await.unwrap();
+        }
+        let actual = run(&mut fixture.session, writer, &expected)
             .await
             .replace(&format!("{}.", fixture.database), "test.");
         let actual = actual.replace(&format!("_in_{}", fixture.database), "_in_test");
@@ -52,11 +71,15 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().chain(["(the end)"])
 }
 
-async fn run(session: &mut Session, script: &str) -> String {
+async fn run(session: &mut Session, mut writer: Option<mysql_async::Conn>, script: &str) -> String {
     let (mut splitter, mut out) = (Splitter::default(), String::new());
     for line in script.lines().filter(|line| !line.starts_with('>')) {
         writeln!(out, "{line}").unwrap();
         for statement in splitter.push(&format!("{line}\n")) {
+            if let (Some(tidb), "CREATE" | "INSERT" | "ALTER") = (&mut writer, verb(&statement)) {
+                tidb.query_drop(&statement).await.unwrap();
+                continue;
+            }
             let given = outcome(session, &statement)
                 .await
                 .unwrap_or_else(|error| vec![format!("{:?}: {error}", error.kind())]);
@@ -69,12 +92,13 @@ async fn run(session: &mut Session, script: &str) -> String {
     out
 }
 
+fn verb(statement: &str) -> &str {
+    let code = statement.lines().find(|line| !line.starts_with("--") && !line.is_empty());
+    code.unwrap_or_default().split(' ').next().unwrap_or_default()
+}
+
 async fn outcome(session: &mut Session, statement: &str) -> Result<Vec<String>> {
-    let code = statement
-        .lines()
-        .find(|line| !line.starts_with("--") && !line.is_empty())
-        .unwrap_or_default();
-    let verb = code.split(' ').next().unwrap_or_default();
+    let verb = verb(statement);
     if !["SELECT", "WITH", "SHOW", "DESCRIBE", "EXPLAIN"].contains(&verb) {
         return Ok(match session.execute(statement).await? {
             Output::Count(rows) => vec![format!("{rows} rows")],
@@ -83,13 +107,23 @@ async fn outcome(session: &mut Session, statement: &str) -> Result<Vec<String>> 
     }
     let answer = rows(session, statement).await;
     if verb == "EXPLAIN" {
-        // The operators above a scan are DataFusion's, and the regions the cluster's.
+        // The operators above a scan are DataFusion's, and the regions the cluster's. Only whether
+        // it sorts is kept.
         let plan = answer?.1.into_iter().flatten().flatten();
         let ours = plan.filter(|line| {
-            ["ScanExec", "pushed", "declined"].iter().any(|word| line.trim().starts_with(word))
+            ["SortExec", "ScanExec", "pushed", "declined", "narrowed"]
+                .iter()
+                .any(|word| line.trim().starts_with(word))
         });
         return Ok(ours
-            .map(|line| line.trim().split(", regions").next().unwrap().into())
+            .map(|line| {
+                if line.contains("SortExec") {
+                    "SortExec"
+                } else {
+                    line.trim().split(", regions").next().unwrap()
+                }
+                .into()
+            })
             .collect());
     }
     let unpushed = rows_unpushed(session, statement).await;

@@ -1,12 +1,9 @@
 //! What a real TiDB stored and answered, against what we read, answer and store.
 
-use connector_engine::Session;
-use connector_tikv::Options;
-use connector_tikv_embedded::Cluster;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::support::{Cells, Fixture, recording, rows, session_on};
+use crate::support::{Cells, Fixture, loaded, recording, rows};
 
 #[derive(Deserialize)]
 struct Table {
@@ -35,13 +32,6 @@ struct Cast {
 fn records<T: DeserializeOwned>(name: &str) -> Vec<T> {
     let text = std::fs::read_to_string(recording(name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-async fn loaded(folder: &str) -> (Cluster, Session) {
-    let cluster = Cluster::start().await.unwrap();
-    cluster.load_snapshot(recording(&format!("{folder}snapshot.txt.gz"))).unwrap();
-    let session = session_on(Options::new([cluster.pd_address()])).await;
-    (cluster, session)
 }
 
 /// TiDB spells a large FLOAT with only six digits.

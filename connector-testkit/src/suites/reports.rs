@@ -1,21 +1,22 @@
 //! What a scan says of its rows before they are read.
 
-use connector_sdk::Result;
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::compute::concat_batches;
-use connector_sdk::eval::RowKeys;
+use connector_sdk::eval::{self, RowKeys};
 use connector_sdk::expr::{SortKey, col};
 use connector_sdk::scan::ScanRequest;
+use connector_sdk::{Result, Scalar};
 
 use super::pushdown::{described, listed};
 use crate::data::{Lines, values};
 use crate::lab::{Lab, Place, Reading};
-use crate::outcome::{Checked, During, broke};
+use crate::outcome::{Checked, During, broke, skip};
 
 suite! { "reports":
     estimates [Read, Statistics] "An estimate is not zero where there are rows, and a filter or a limit never raises it",
     close_estimates [Read, Statistics, CloseEstimates] "The estimate of a whole table's rows is right within a factor of two",
     ordering [Read, Ordering] "The rows of each partition have the order that the scan reports",
+    narrowed [Read] "A scan that a join's keys have narrowed keeps every row that has one of them, and adds none",
 }
 
 /// A whole scan, and then for each column a filter and a top-N in each direction.
@@ -91,6 +92,35 @@ async fn ordering(lab: &Lab) -> Checked {
         let reading = Reading::of(&table, &request).await?;
         in_order(&reading.scan.ordering(), &reading.partitions().await?)
             .during(described(&request))?;
+    }
+    Ok(())
+}
+
+async fn narrowed(lab: &Lab) -> Checked {
+    let place = lab.table().await?;
+    place.filled(None).await?;
+    let mut reading = Reading::whole(&place.load().await?).await?;
+    let all = reading.rows().await?;
+    let columns = all.schema_ref().fields().iter().zip(all.columns());
+    let columns: Vec<_> =
+        columns.filter(|(field, _)| reading.scan.narrows_by(field.name())).collect();
+    if columns.is_empty() {
+        return skip("its scans are not narrowed by a join's keys");
+    }
+    for ((field, values), step) in
+        columns.into_iter().flat_map(|column| [(column, 7), (column, usize::MAX)])
+    {
+        let rows = (0..values.len()).rev().step_by(step).filter(|row| values.is_valid(*row));
+        let keys = rows.map(|row| Scalar::at(values, row)).collect::<Result<Vec<_>>>()?;
+        let filter = [col(field.name()).is_in(keys).bind(all.schema_ref())?];
+        let Some(scan) = reading.scan.narrowed(&filter).await? else { continue };
+        reading.batch = scan.batch().await?;
+        let (least, most) = (Lines::of(&eval::filter(&filter, &all)?), Lines::of(&all));
+        Lines::of(&reading.rows().await?).between(
+            format!("narrowed by {}", filter[0]),
+            &least,
+            &most,
+        )?;
     }
     Ok(())
 }

@@ -102,6 +102,8 @@ bugs! {
     DeclinedFilterHalfApplied "pushdown::combinations" "declined filter",
     GroupsCutAtOnePage "pushdown::many_rows" "the groups",
 
+    /// It takes a join's keys for sorted, and reads from the first to the last.
+    JoinKeysTakenForSorted "reports::narrowed" "missing",
     KeyOrderReportedButNotKept "reports::ordering" "as Scan::ordering says",
     UnknownCountEstimatedAsZero "reports::estimates" "got: 0",
     EstimateCountsOnePartition "reports::close_estimates" "expected: about",

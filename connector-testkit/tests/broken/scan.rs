@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use connector_sdk::arrow::datatypes::{DataType, SchemaRef};
-use connector_sdk::expr::{Aggregation, Expr, Function, Measure, SortKey};
+use connector_sdk::expr::{Aggregation, Comparison, Expr, Function, Measure, SortKey};
 use connector_sdk::scan::*;
-use connector_sdk::{Result, Table, async_trait};
+use connector_sdk::{Result, Scalar, Table, async_trait};
 
 use crate::Bug::{self, *};
 use crate::catalog::BrokenTable;
@@ -192,6 +192,29 @@ impl Scan for BrokenScan {
             EstimateCountsOnePartition => Some(self.1.estimated_rows()? / 3),
             _ => self.1.estimated_rows(),
         }
+    }
+
+    fn narrows_by(&self, column: &str) -> bool {
+        self.0.table.schema().fields()[0].name() == column
+    }
+
+    async fn narrowed(&self, filters: &[Expr]) -> Result<Option<Box<dyn Scan>>> {
+        let mut builder = Box::new(self.0.clone());
+        for filter in filters {
+            builder.filters.extend(match (self.0.bug, filter) {
+                (JoinKeysTakenForSorted, Expr::In(value, keys)) => {
+                    let bound = |op, key: &Scalar| {
+                        Expr::Compare(op, value.clone(), Expr::Literal(key.clone()).into())
+                    };
+                    vec![
+                        bound(Comparison::GtEq, &keys[0]),
+                        bound(Comparison::LtEq, &keys[keys.len() - 1]),
+                    ]
+                }
+                _ => vec![filter.clone()],
+            });
+        }
+        builder.build().await.map(Some)
     }
 
     fn ordering(&self) -> Vec<SortKey> {

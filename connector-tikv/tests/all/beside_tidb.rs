@@ -78,7 +78,8 @@ async fn what_we_cannot_keep_right_is_refused_by_name() {
         ("parts", "by_hash", "partitioned"),
         ("layouts", "auto_random", "AUTO_RANDOM"),
         ("layouts", "auto_inc", "AUTO_INCREMENT"),
-        ("layouts", "ci_key", "general_ci"),
+        ("types", "choices", "type enum"),
+        ("special", "scratch", "temporary"),
     ];
     for (database, name, cause) in refused {
         let table = tikv.table(database, name).await.unwrap();

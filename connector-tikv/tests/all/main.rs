@@ -6,7 +6,9 @@
 
 mod any_cluster;
 mod beside_tidb;
+mod catalog;
 mod commits;
 mod connections;
+mod past_and_replicas;
 mod reads;
 mod support;

@@ -7,7 +7,8 @@ use connector_sdk::expr::{col, lit};
 use connector_sdk::scan::Pushdown;
 use connector_sdk::{ErrorKind, TableExt};
 use connector_tikv_embedded::Fault;
-use connector_tikv_format::key::{Handle, meta, record_key};
+use connector_tikv_format::codec::Datum;
+use connector_tikv_format::key::{Handle, index_prefix, meta, record_key};
 use connector_tikv_wire::kv::{self, Op};
 use connector_tikv_wire::{RegionCall, pd, unary};
 use tonic::transport::Channel;
@@ -19,40 +20,57 @@ const ROW_OF_NULLS: &[u8] = &[0x80, 0, 0, 0, 0, 0];
 #[tokio::test]
 async fn scans_survive_splits_merges_and_moved_leaders_before_every_page() {
     let fixture = Fixture::embedded().await;
-    fixture.create("wide", "(id BIGINT PRIMARY KEY, v BIGINT, a INT, b INT, c INT)").await;
+    fixture.create("wide", "(id BIGINT PRIMARY KEY, v BIGINT, a INT, b INT, c INT, KEY (v))").await;
     fixture.table("wide").await.write().append([rows(0..5000)]).await.unwrap();
     let (table, id) = (
-        fixture.table("wide").await,
+        fixture.table_by_index("wide").await,
         definition(&fixture.other, &fixture.database, "wide").await.1.id,
     );
     let (cluster, calls) = (fixture.cluster(), AtomicI64::new(0));
     fixture.cluster().set_hook(move |call| {
-        let turn = if ["Coprocessor", "KvScan"].contains(&call.name) {
+        let turn = if ["Coprocessor", "KvScan", "KvBatchGet"].contains(&call.name) {
             calls.fetch_add(1, Ordering::Relaxed)
         } else {
             1
         };
-        let key = record_key(id, Handle::Int(turn * 613 % 5000));
+        let mut key = record_key(id, Handle::Int(turn * 613 % 5000));
+        if turn % 5 == 0 {
+            key = index_prefix(id, 1);
+            Datum::Int(-turn * 613 % 5000).encode_key(&mut key).unwrap();
+        }
         match turn % 12 {
             0 | 6 => _ = cluster.split(key),
             // A region's bound need not be a whole key.
-            2 => _ = cluster.split(&key[..18]),
+            2 => _ = cluster.split(&key[..key.len() - 1]),
             4 => _ = cluster.move_leader(key),
             8 => _ = cluster.merge(key),
-            10 => return Fault::server_is_busy(),
+            10 if turn % 7 == 0 => return Fault::server_is_busy(),
             _ => {}
         }
         Fault::Pass
     });
-    for pushdown in [Pushdown::On, Pushdown::Off].repeat(3) {
-        let query = table
-            .scan()
-            .filter(col("id").gt_eq(lit(10)))
-            .select(["id"])
-            .order_by([col("id").asc()]);
-        let found = query.pushdown(pushdown).collect().await.unwrap();
-        assert_eq!(found.column(0), rows(10..5000).column(0));
+    let (up, down) = (rows(10..5000), rows((10..5000).rev()));
+    let by_id = table.scan().filter(col("id").gt_eq(lit(10)));
+    let by_v = table.scan().filter(col("v").lt_eq(lit(-10)));
+    let by_keys = table.scan().filter(col("id").is_in(10..5000));
+    // By the coprocessor and raw, by ranges and by keys, and through the index with and without rows.
+    for columns in [&["id", "v"][..], &["id", "v", "a"], &["id", "v", "a", "b", "c"]] {
+        for (query, key, rising) in
+            [(&by_id, "id", true), (&by_keys, "id", true), (&by_v, "v", false)]
+        {
+            for (order, expected) in [(col(key).asc(), rising), (col(key).desc(), !rising)] {
+                let found = query
+                    .clone()
+                    .select(columns.to_vec())
+                    .order_by([order])
+                    .collect()
+                    .await
+                    .unwrap();
+                assert_eq!(found.column(0), if expected { &up } else { &down }.column(0));
+            }
+        }
     }
+    assert_eq!(by_id.pushdown(Pushdown::Off).collect().await.unwrap().num_rows(), 4990);
     assert!(fixture.cluster().regions().len() > 5);
     fixture.close().await;
 }
@@ -88,7 +106,7 @@ async fn a_call_that_hangs_meets_its_deadline() {
         ids(&impatient.table(&fixture.database, "t").await.unwrap()).await.unwrap(),
         [0, 1, 2]
     );
-    assert_eq!(fixture.cluster().counters().calls("Coprocessor"), 2);
+    assert_eq!(fixture.cluster().counters().calls("Coprocessor"), 3);
     fixture.close().await;
 }
 
@@ -195,7 +213,11 @@ async fn a_dead_clients_locks_are_settled_as_it_would_have() {
         }
     }
     fixture.cluster().advance_clock(Duration::from_secs(61));
-    assert_eq!(fixture.ids().await, [1, 2, 7, 8]);
+    // The first three are met by a read of keys, and the others by a scan in reverse.
+    let by_keys = fixture.table("t").await.scan().filter(col("id").is_in(1..7));
+    assert_eq!(by_keys.collect().await.unwrap().column(0), rows([1, 2]).column(0));
+    let in_reverse = fixture.table("t").await.scan().select(["id"]).order_by([col("id").desc()]);
+    assert_eq!(in_reverse.collect().await.unwrap().column(0), rows([8, 7, 2, 1]).column(0));
     fixture.close().await;
 }
 

@@ -8,7 +8,7 @@ use connector_sdk::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use connector_sdk::arrow::datatypes::Int64Type;
 use connector_sdk::expr::col;
 use connector_sdk::write::Written;
-use connector_sdk::{Ddl, Dialect, Result, Secret, Table, TableExt, TableName};
+use connector_sdk::{Catalog, Context, Ddl, Dialect, Result, Secret, Table, TableExt, TableName};
 use connector_tikv::{Options, TikvCatalog};
 use connector_tikv_embedded::{Cluster, Control};
 use connector_tikv_format::key::{self, Handle, meta};
@@ -65,6 +65,13 @@ impl Fixture {
 
     pub async fn table(&self, table: &str) -> Arc<dyn Table> {
         self.tikv.table(&self.database, table).await.unwrap()
+    }
+
+    /// A table that is read by an index wherever one applies, however small it is.
+    pub async fn table_by_index(&self, table: &str) -> Arc<dyn Table> {
+        let mut context = Context::default();
+        context.settings.insert("access_path".into(), "index".into());
+        self.tikv.begin(&context).await.unwrap().table(&self.name(table)).await.unwrap()
     }
 
     pub async fn append(&self, ids: Range<i64>) -> Result<Written> {

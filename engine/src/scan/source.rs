@@ -10,8 +10,9 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, SortExpr, TableType};
+use datafusion::logical_expr::{Expr, SortExpr, TableType, ident};
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_plan::ExecutionPlan;
 
@@ -52,6 +53,33 @@ impl Source {
 
     pub(super) fn negotiate(&self) -> Result<Negotiated> {
         negotiate(self.table.as_ref(), &self.request, self.pushdown).convert()
+    }
+
+    /// The request's order, in terms of the columns that the scan returns.
+    fn physical_order(
+        &self,
+        state: &dyn Session,
+        returned: &SchemaRef,
+    ) -> Result<Vec<PhysicalSortExpr>> {
+        let returned = DFSchema::try_from(returned.clone())?;
+        let named = |expr: Expr| match &expr {
+            Expr::Column(column)
+                if let Some(field) =
+                    column.name.parse().ok().and_then(|at: usize| self.schema.fields().get(at)) =>
+            {
+                Ok(Transformed::yes(ident(field.name())))
+            }
+            _ => Ok(Transformed::no(expr)),
+        };
+        let physical = |key: &SortExpr| {
+            let expr = state
+                .create_physical_expr(key.expr.clone().transform_up(named)?.data, &returned)?;
+            Ok(PhysicalSortExpr::new(
+                expr,
+                SortOptions { descending: !key.asc, nulls_first: key.nulls_first },
+            ))
+        };
+        self.order.iter().map(physical).collect()
     }
 
     /// The source, now that it returns an aggregate's `columns`.
@@ -103,16 +131,7 @@ impl TableProvider for Source {
         let at = columns.unwrap_or(negotiated.decisions.len());
         negotiated.decisions.splice(at..at, source.withheld);
         let schema = Arc::new(self.schema.project(&wanted)?);
-        let by_position =
-            DFSchema::try_from(renamed(&schema, |place, _| wanted[place].to_string()))?;
-        let physical = |key: &SortExpr| {
-            let options = SortOptions { descending: !key.asc, nulls_first: key.nulls_first };
-            Some(PhysicalSortExpr::new(
-                state.create_physical_expr(key.expr.clone(), &by_position).ok()?,
-                options,
-            ))
-        };
-        let order = self.order.iter().map(physical).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let order = self.physical_order(state, &schema).unwrap_or_default();
         let streams = state.config().target_partitions();
         Ok(Arc::new(ScanExec::plan(self, negotiated, schema, order, streams).await?))
     }

@@ -1,8 +1,8 @@
 //! Requests that try one pushdown at a time, on every value of a column, whatever the seed.
 
-use connector_sdk::arrow::datatypes::Schema;
+use connector_sdk::arrow::datatypes::{DataType, Schema};
 use connector_sdk::expr::{
-    Aggregation, Comparison, Expr, Function, Measure, SortKey, Unbound, lit,
+    Aggregation, Comparison, Expr, Function, Measure, SortKey, Unbound, call, lit,
 };
 use connector_sdk::scan::ScanRequest;
 use connector_sdk::{Result, Scalar};
@@ -59,10 +59,25 @@ pub(super) fn filters(sample: &Sample, column: usize) -> Vec<ScanRequest> {
         compare(Comparison::Eq, low).or(c().is_null()),
         !compare(Comparison::Gt, null).or(compare(Comparison::Eq, low)),
     ]);
+    // Every name here is that of one of the SDK's functions.
+    let called = |name, arguments: Vec<_>| call(name, arguments).unwrap_or_else(|_| c());
+    let chosen = Expr::Case(vec![(compare(Comparison::Gt, low), c())], lit(null.clone()).into());
+    all.extend(
+        [chosen, called("coalesce", vec![c(), lit(low.clone())])]
+            .map(|it| it.lt_eq(lit(middle.clone()))),
+    );
     let data_type = sample.rows.column(column).data_type();
     if data_type.is_string() {
         all.extend(PATTERNS.iter().map(|pattern| c().like(*pattern)));
         all.extend(["a%", "%"].map(|pattern| !c().like(pattern)));
+        all.extend(["length", "char_length"].map(|name| called(name, vec![c()]).eq(lit(2))));
+        all.push(called("left", vec![c(), lit(1)]).eq(lit("a")));
+        all.extend(["lower", "upper", "rtrim"].map(|name| called(name, vec![c()]).eq(c())));
+    }
+    if matches!(data_type, DataType::Date32 | DataType::Timestamp(..)) {
+        all.extend(
+            ["year", "month", "day", "hour"].map(|name| called(name, vec![c()]).gt(lit(12))),
+        );
     }
     if data_type.is_numeric() {
         let two = || lit(2);

@@ -149,7 +149,7 @@ fn print_string(bytes: &[u8], out: &mut String) {
                 '\r' => out.push_str("\\r"),
                 '\t' => out.push_str("\\t"),
                 ..' ' | '\u{2028}' | '\u{2029}' => {
-                    drop(write!(out, "\\u{:04x}", u32::from(character)))
+                    out.push_str(&format!("\\u{:04x}", u32::from(character)))
                 }
                 _ => out.push(character),
             }

@@ -57,8 +57,8 @@ fn follow<'a>(value: &'a str, step: &Step) -> Result<Option<&'a str>> {
         (Step::Key(key), Some(b'{')) => parsed::<BTreeMap<String, &RawValue>>(value)?.remove(key),
         (Step::Index(index), Some(b'[')) => elements()?.into_iter().nth(*index),
         (Step::FromLast(index), Some(b'[')) => elements()?.into_iter().nth_back(*index),
-        // Any other value counts as an array of just itself.
-        (Step::Index(0) | Step::FromLast(0), _) => return Ok(Some(value)),
+        // Any other value is its own first element but, in TiDB, not its own last.
+        (Step::Index(0), _) => return Ok(Some(value)),
         _ => None,
     };
     Ok(part.map(RawValue::get))

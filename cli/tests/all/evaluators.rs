@@ -181,8 +181,8 @@ fn unpadded(cells: Cells) -> Cells {
 }
 
 #[tokio::test]
-async fn pushdown_never_changes_an_answer() {
-    let cases = std::env::var("GENERATED_QUERIES").map_or(300, |count| count.parse().unwrap());
+async fn three_evaluators_give_one_answer() {
+    let cases = 300;
     let mut runner = TestRunner::deterministic();
     let mut fixtures = [Fixture::tikv().await, Fixture::memory(1), Fixture::memory(3)];
     let setup = setup(&mut runner);
