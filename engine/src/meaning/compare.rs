@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
 
 use super::lineage::{Inputs, Lineage};
 use super::values::{convert, convert_shown, is_plain, numbered, precise};
-use super::{Kernel, subquery, to_scalar};
+use super::{Kernel, subquery, to_scalar, zeros};
 use crate::error::Convert;
 
 const TEXT: &str = "text";
@@ -145,7 +145,7 @@ impl Comparer {
             };
             Ok(match collation {
                 Some(collation) => self.key(side, collation),
-                None => side,
+                None => zeros::unsigned(side),
             })
         });
         unified.collect()

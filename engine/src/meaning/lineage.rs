@@ -4,10 +4,11 @@
 use connector_sdk::eval::{JSON_EXTRACT, ROUNDED, Takes};
 use connector_sdk::{Collation, FieldExt};
 use datafusion::arrow::datatypes::{DataType, Field};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
+use serde::{Deserialize, Serialize};
 
 use super::Kernel;
 use crate::error::Convert;
@@ -16,13 +17,16 @@ use crate::functions::builtin_of;
 /// The metadata key under which a file's column names itself.
 pub(crate) const FILE_COLUMN: &str = "engine.file_column";
 
+/// The one under which a subquery has the lineage of a column of the query around it.
+const OUTER: &str = "engine.lineage";
+
 /// How the name begins of the text that stands for a group.
 pub(super) const GROUP_TEXT: &str = "$text";
 
 /// How text compares if it comes from no column.
 pub(super) static OF_CONSTANTS: Collation = Collation::pad_space("utf8mb4_bin");
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lineage {
     /// Whether it is text, and if so whether a column with no collation went into it.
     text: Option<bool>,
@@ -34,6 +38,7 @@ pub(crate) struct Lineage {
     /// Those of an ENUM or a SET, as the SDK's function for its number takes them.
     pub members: Option<String>,
     pub is_year: bool,
+    pub is_bit: bool,
     /// The columns of files whose values reach it unchanged.
     pub file_columns: Vec<String>,
 }
@@ -83,6 +88,9 @@ impl Lineage {
     }
 
     fn of_field(field: &Field) -> Self {
+        if let Some(Ok(known)) = field.metadata().get(OUTER).map(|it| serde_json::from_str(it)) {
+            return known;
+        }
         Self {
             collations: field.collation().map(String::from).into_iter().collect(),
             text: field.data_type().is_string().then(|| field.collation().is_none()),
@@ -90,6 +98,7 @@ impl Lineage {
             fraction_digits: field.fraction_digits(),
             members: field.members().map(|members| members.to_text()),
             is_year: is_year(field),
+            is_bit: field.native_type().is_some_and(|name| name.starts_with("bit")),
             file_columns: field.metadata().get(FILE_COLUMN).cloned().into_iter().collect(),
         }
     }
@@ -103,12 +112,19 @@ impl Lineage {
         self.trimmed &= other.trimmed;
         self.members = None;
         self.is_year &= other.is_year;
+        self.is_bit &= other.is_bit;
         self.fraction_digits = self.fraction_digits.max(other.fraction_digits);
         self
     }
 
     pub fn is_json(&self) -> bool {
         !self.collations.is_empty() && self.collations.iter().all(|name| name == Collation::JSON)
+    }
+
+    pub fn is_collated_unlike_constants(&self) -> bool {
+        self.collations
+            .iter()
+            .any(|name| ![Collation::JSON, OF_CONSTANTS.name()].contains(&&**name))
     }
 
     /// For its text, which JSON has too.
@@ -164,6 +180,28 @@ impl Inputs {
         self.columns.get(self.schema.maybe_index_of_column(column)?).cloned()
     }
 
+    /// Has each of these columns carry its lineage where `subquery` refers to it.
+    pub fn lend_to(&self, subquery: LogicalPlan) -> Result<LogicalPlan> {
+        let lend = |expr| {
+            Ok(match expr {
+                Expr::OuterReferenceColumn(field, column)
+                    if let Some(lineage) = self.column(&column)
+                        && lineage != Lineage::of_field(&field) =>
+                {
+                    let mut field = field.as_ref().clone();
+                    let text = serde_json::json!(lineage).to_string();
+                    field.metadata_mut().insert(OUTER.into(), text);
+                    Transformed::yes(Expr::OuterReferenceColumn(field.into(), column))
+                }
+                other => Transformed::no(other),
+            })
+        };
+        let lent = subquery.transform_down_with_subqueries(|node| {
+            node.map_expressions(|expr| expr.transform(lend))
+        });
+        Ok(lent?.data)
+    }
+
     fn all<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<Lineage> {
         exprs.into_iter().map(|expr| self.lineage(expr)).collect()
     }
@@ -177,11 +215,15 @@ impl Inputs {
                 self.all(&least.params.args).pop().unwrap_or_default()
             }
             Expr::Alias(alias) => self.lineage(&alias.expr),
-            Expr::AggregateFunction(call)
-                if let ("min" | "max", [value]) = (call.func.name(), &call.params.args[..])
-                    && value.get_type(&self.schema).is_ok_and(|it| it.is_integer()) =>
+            _ if let Some(choices) = choices(expr)
+                && expr.get_type(&self.schema).is_ok_and(|it| it.is_integer()) =>
             {
-                Lineage { is_year: self.lineage(value).is_year, ..Lineage::default() }
+                let is_value =
+                    |it: &&Expr| !matches!(it, Expr::Literal(value, _) if value.is_null());
+                let any =
+                    self.all(choices.into_iter().filter(is_value)).into_iter().reduce(Lineage::or);
+                let Lineage { is_year, is_bit, .. } = any.unwrap_or_default();
+                Lineage { is_year, is_bit, ..Lineage::default() }
             }
             _ if builtin_of(expr).is_some_and(|(function, _)| function.name() == JSON_EXTRACT) => {
                 Lineage {
@@ -191,11 +233,6 @@ impl Inputs {
                 }
             }
             Expr::Column(column) => self.column(column).unwrap_or_default(),
-            // A computed column of the outer query has lost its metadata.
-            Expr::OuterReferenceColumn(field, _) if field.metadata().is_empty() => Lineage {
-                text: field.data_type().is_string().then_some(false),
-                ..Lineage::default()
-            },
             Expr::OuterReferenceColumn(field, _) => Lineage::of_field(field),
             Expr::ScalarFunction(call)
                 if let (ROUNDED, [_, Expr::Literal(ScalarValue::Int64(digits), _)]) =
@@ -219,10 +256,7 @@ impl Inputs {
                 if data_type.is_string()
                     || matches!(data_type, DataType::Timestamp(..) | DataType::Duration(_))
                 {
-                    let _ = expr.apply_children(|child| {
-                        result = std::mem::take(&mut result).or(self.lineage(child));
-                        Ok(TreeNodeRecursion::Continue)
-                    });
+                    result = self.all(sources(expr)).into_iter().fold(result, Lineage::or);
                 }
                 result.collations.retain(|_| data_type.is_string());
                 if builtin_of(expr).is_some_and(|(function, _)| function.takes(0) != Takes::Any) {
@@ -237,4 +271,40 @@ impl Inputs {
             }
         }
     }
+}
+
+/// The values of which `expr` gives one, if that is all it does.
+fn choices(expr: &Expr) -> Option<Vec<&Expr>> {
+    let (name, arguments) = match expr {
+        Expr::Case(case) => {
+            let thens = case.when_then_expr.iter().map(|(_, then)| then);
+            return Some(thens.chain(&case.else_expr).map(Box::as_ref).collect());
+        }
+        Expr::ScalarFunction(call) => (call.name(), &call.args),
+        Expr::AggregateFunction(call) => (call.func.name(), &call.params.args),
+        Expr::WindowFunction(call) => (call.fun.name(), &call.params.args),
+        _ => return None,
+    };
+    match name {
+        "coalesce" | "min" | "max" => Some(arguments.iter().collect()),
+        // The second argument counts rows.
+        "lag" | "lead" | "first_value" | "last_value" | "nth_value" => {
+            Some(arguments.iter().step_by(2).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The operands whose collation, or digits of a second, pass to the value of `expr`.
+fn sources(expr: &Expr) -> Vec<&Expr> {
+    if let Some(choices) = choices(expr) {
+        return choices;
+    }
+    let mut operands = Vec::new();
+    let _ = expr.apply_children(|child| {
+        operands.push(child);
+        Ok(TreeNodeRecursion::Continue)
+    });
+    let lends = |position| builtin_of(expr).is_none_or(|(it, _)| it.is_collated_by(position));
+    operands.into_iter().enumerate().filter(|(at, _)| lends(*at)).map(|(_, it)| it).collect()
 }

@@ -13,6 +13,7 @@ mod planner;
 mod rule;
 mod subquery;
 mod values;
+mod zeros;
 
 use std::sync::Arc;
 
@@ -38,7 +39,10 @@ pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
     planners.insert(0, Arc::new(planner::Operators));
     let mut rules = Analyzer::new().rules;
     rules.insert(rules.len() - 1, Arc::new(rule::Meanings));
-    builder.with_expr_planners(planners).with_analyzer_rules(rules)
+    builder
+        .with_expr_planners(planners)
+        .with_analyzer_rules(rules)
+        .with_optimizer_rule(Arc::new(zeros::BothZeros))
 }
 
 pub(crate) fn to_scalar(value: &ScalarValue) -> Result<Scalar> {

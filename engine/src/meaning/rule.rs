@@ -31,17 +31,22 @@ impl AnalyzerRule for Meanings {
     }
 
     fn analyze(&self, plan: LogicalPlan, _config: &ConfigOptions) -> Result<LogicalPlan> {
-        let mut comparer = Comparer::default();
-        Ok(plan
-            .transform_up_with_subqueries(|node| {
-                rewrite(node, &mut comparer).map(Transformed::yes)
-            })?
-            .data)
+        rewrite_all(plan, &mut Comparer::default())
     }
 }
 
-fn rewrite(mut node: LogicalPlan, comparer: &mut Comparer) -> Result<LogicalPlan> {
+/// A node's inputs come first, since its subqueries may refer to their columns.
+#[recursive::recursive]
+fn rewrite_all(plan: LogicalPlan, comparer: &mut Comparer) -> Result<LogicalPlan> {
+    let node = plan.map_children(|input| rewrite_all(input, comparer).map(Transformed::yes))?.data;
     let inputs = Inputs::of(&node);
+    let node = node.map_subqueries(|subquery| {
+        rewrite_all(inputs.lend_to(subquery)?, comparer).map(Transformed::yes)
+    })?;
+    rewrite(node.data, inputs, comparer)
+}
+
+fn rewrite(mut node: LogicalPlan, inputs: Inputs, comparer: &mut Comparer) -> Result<LogicalPlan> {
     match &mut node {
         LogicalPlan::Join(join) => join_on_keys(join, comparer)?,
         LogicalPlan::Union(union) => widen_branches(union)?,
@@ -132,6 +137,8 @@ fn widen_branches(union: &mut Union) -> Result<()> {
             *input = Arc::new(named_as(input.as_ref().clone(), widened, &inputs.schema)?);
         }
     }
+    // DataFusion's coercion starts from the union's own types, which were its first branch's.
+    *union = Union::try_new_with_loose_types(std::mem::take(&mut union.inputs))?;
     Ok(())
 }
 

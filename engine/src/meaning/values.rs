@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
     Expr, ExprSchemable, WindowFrame, WindowFrameBound, WindowFrameUnits, cast, lit,
 };
 
-use super::lineage::{Inputs, Lineage};
+use super::lineage::{Inputs, Lineage, OF_CONSTANTS};
 use super::{Kernel, to_literal, to_scalar};
 use crate::error::Convert;
 use crate::functions::{self, builtin_of};
@@ -44,13 +44,14 @@ pub(super) fn convert(expr: Expr, to: &DataType, schema: &DFSchema) -> Result<Ex
 /// becomes the bytes of its own character set.
 pub(super) fn convert_shown(mut expr: Expr, to: &DataType, inputs: &Inputs) -> Result<Expr> {
     let lineage = inputs.lineage(&expr);
-    if let Some(digits) = lineage.fraction_digits.filter(|_| to.is_string() || to.is_binary()) {
+    let is_shown = to.is_string() || to.is_binary();
+    if let Some(digits) = lineage.fraction_digits.filter(|_| is_shown) {
         expr = Kernel::TimeText(digits).call([expr]);
-    } else if lineage.is_year && to.is_string() {
-        expr = functions::call(
-            "lpad",
-            vec![convert(expr, to, &inputs.schema)?, lit(4_i64), lit("0")],
-        )?;
+    } else if lineage.is_bit && is_shown {
+        return not_impl_err!("a BIT as text, which in TiDB is its bytes; add 0 for its number");
+    } else if lineage.is_year && is_shown {
+        let digits = convert(expr, &DataType::Utf8View, &inputs.schema)?;
+        expr = functions::call("lpad", vec![digits, lit(4_i64), lit("0")])?;
     } else if to.is_binary()
         && let Ok(Some(collation)) = lineage.collation()
         && collation.has_encoding()
@@ -135,7 +136,13 @@ pub(super) fn rewrite(mut expr: Expr, inputs: &Inputs) -> Result<Expr> {
                 value = numbered(value, inputs)?;
             }
             if lineage.is_json() && !to.is_string() && !to.is_binary() {
+                if to.is_integer() {
+                    value = functions::call(eval::JSON_ROUNDED, vec![value])?;
+                }
                 convert(functions::call("json_unquote", vec![value])?, to, schema)?
+            } else if to.is_string() && lineage.is_collated_unlike_constants() {
+                let name = OF_CONSTANTS.name();
+                Kernel::Unpack(name).call([Kernel::Pack(name).call([value])])
             } else if to.is_string() && (lineage.members.is_some() || lineage.is_json()) {
                 // A call's result is only text.
                 functions::call("concat", vec![value])?
@@ -192,6 +199,13 @@ fn function(
                 && text.get_type(&inputs.schema)?.is_string() =>
         {
             return convert(text.clone(), &DataType::Date32, &inputs.schema);
+        }
+        // Without the call, the part can be pushed down.
+        eval::SIGNED_AS
+            if let [part, time] = &args[..]
+                && !matches!(time.get_type(&inputs.schema)?, DataType::Duration(_)) =>
+        {
+            return Ok(part.clone());
         }
         "coalesce" => unify_results(&mut args, inputs)?,
         _ => {}

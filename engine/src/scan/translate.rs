@@ -100,10 +100,12 @@ impl Translator<'_> {
                 Some((Kernel::Like(collation), [text, pattern])) => {
                     self.like(text, pattern, Some(collation))?
                 }
-                Some((Kernel::Unpack(_), [packed]))
+                Some((Kernel::Unpack(collation), [packed]))
                     if let Some((Kernel::Pack(_), [text])) = Kernel::of(packed) =>
                 {
-                    self.expr(text)?
+                    let text = self.expr(text)?;
+                    same_collation(&text, Some(collation))?;
+                    text
                 }
                 _ => return Err(unknown(expr)),
             },

@@ -172,7 +172,10 @@ impl Words<'_> {
 
     fn set(&mut self) -> Parsed<Statement> {
         let _ = self.take(&[SESSION]);
-        let name = self.parser.parse_identifier()?.value.to_lowercase();
+        let mut name = self.parser.parse_identifier()?.value.to_lowercase();
+        if name == "@@session" && self.parser.consume_token(&Token::Period) {
+            name = self.parser.parse_identifier()?.value.to_lowercase();
+        }
         let name = name.trim_start_matches("@@").to_string();
         if name != "names" {
             self.parser.expect_token(&Token::Eq)?;

@@ -33,8 +33,8 @@ use arrow::row::{RowConverter, SortField};
 pub use aggregate::Aggregator;
 pub use arithmetic::{arithmetic, divide_truncating};
 pub use builtins::{
-    Builtin, EPOCH_SECONDS, IN_CALENDAR, JSON_EXTRACT, NUMBER_OF, QUOTIENT, ROUNDED, SHIFTED,
-    Takes, WEEK_SPECIFIERS, common_type,
+    Builtin, EPOCH_SECONDS, IN_CALENDAR, JSON_EXTRACT, JSON_ROUNDED, NUMBER_OF, QUOTIENT, ROUNDED,
+    SHIFTED, SIGNED_AS, Takes, WEEK_SPECIFIERS, common_type,
 };
 pub use cast::cast;
 pub(crate) use cast::decimal_from_text;

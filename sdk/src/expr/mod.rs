@@ -233,8 +233,11 @@ impl Expr {
             Self::Call(function, _) if function.name() == eval::JSON_EXTRACT => {
                 vec![Collation::JSON]
             }
-            Self::Call(function, _) if function.takes(0) != eval::Takes::Any => {
-                of_operands().filter(|name| *name != Collation::JSON).collect()
+            Self::Call(function, arguments) if function.takes(0) != eval::Takes::Any => {
+                let lenders =
+                    arguments.iter().enumerate().filter(|(at, _)| function.is_collated_by(*at));
+                let names = lenders.flat_map(|(_, argument)| argument.collations());
+                names.filter(|name| *name != Collation::JSON).collect()
             }
             _ => of_operands().collect(),
         }

@@ -157,7 +157,7 @@ async fn pushdown_changes_no_answer_on_random_tables() {
             .run(&mut fixture.session, &mut rng, &tables, left.min((count / 6).clamp(1, 500)))
             .await;
         if tally.differences.len() > known {
-            println!("{definitions}");
+            println!("{definitions}{}", tally.differences[known..].join("\n"));
         }
         if tally.compared >= count || tally.differences.len() >= 20 || tally.failed > count {
             break;

@@ -58,3 +58,18 @@ SELECT CASE WHEN d > 1 THEN 1 ELSE d END AS mixed FROM t ORDER BY 1;
 > -0.01
 > 0.05
 > 1.00
+
+-- The two zeros of a float are one number, in a list too.
+CREATE TABLE zeros (d DOUBLE, f FLOAT);
+INSERT INTO zeros VALUES (0, 0), (1, 1);
+> 2 rows
+SELECT d IN (-0e0, 5, 6, 7) a, -d IN (0, 5, 6, 7) b, -f NOT IN (0, 5, 6, 7) c FROM zeros ORDER BY d;
+> a | b | c
+> 1 | 1 | 0
+> 0 | 0 | 1
+SELECT d FROM zeros WHERE -d = 0 OR -d = 5 OR -d = 6 OR -d = 7;
+> d
+> 0
+SELECT d FROM zeros WHERE d IN (-0e0, 5, 6, 7) AND d IN (0, 2, 3, 4);
+> d
+> 0

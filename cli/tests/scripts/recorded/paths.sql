@@ -138,3 +138,6 @@ EXPLAIN SELECT id FROM global_index WHERE code = 'b';
 > ScanExec: parts.global_index, index by_code, then rows by key, partitions: 3 of 3, key ranges: 1
 > pushed filter (exact): code = 'b'
 > pushed columns (complete): id
+SELECT COUNT(*) FROM (SELECT id FROM by_key WHERE id > 0 LIMIT 9223372036854775807) every_row;
+> COUNT(*)
+> 6

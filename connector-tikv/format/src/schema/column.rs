@@ -180,8 +180,15 @@ fn member(name: &str, field_type: &FieldType) -> Option<usize> {
 
 fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
     let misfit = || Error::invalid(format_args!("the default '{text}' is not a {field_type}"));
+    let number = || match text.trim().split_once(['e', 'E']) {
+        // A double holds 15 digits exactly.
+        Some((digits, _)) if digits.len() <= 15 => {
+            text.trim().parse::<f64>().map_err(|_| misfit())?.to_string().parse::<Decimal>()
+        }
+        _ => text.trim().parse::<Decimal>(),
+    };
     if let Some(range) = field_type.integer_range() {
-        let value = text.trim().parse::<Decimal>()?.rescaled(0)?.to_i128();
+        let value = number()?.rescaled(0)?.to_i128();
         let value = value.filter(|value| range.contains(value)).ok_or_else(misfit)?;
         let unsigned = field_type.is_unsigned();
         return Ok(if unsigned { Datum::UInt(value as u64) } else { Datum::Int(value as i64) });
@@ -199,8 +206,7 @@ fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
             Datum::Float(Some(value).filter(|value| value.is_finite()).ok_or_else(misfit)?)
         }
         TypeCode::DECIMAL => {
-            let value: Decimal = text.trim().parse()?;
-            Datum::Decimal(value.cast(field_type.precision(), field_type.scale())?)
+            Datum::Decimal(number()?.cast(field_type.precision(), field_type.scale())?)
         }
         TypeCode::DATE => {
             let DateTime { year, month, day, .. } = text.parse()?;
@@ -210,7 +216,13 @@ fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
             Datum::UInt(text.parse::<DateTime>()?.to_packed())
         }
         TypeCode::TIME => Datum::Duration(parse_duration(text).ok_or_else(misfit)?),
-        TypeCode::YEAR => Datum::Int(text.parse().map_err(|_| misfit())?),
+        TypeCode::YEAR => Datum::Int(match number()?.rescaled(0)?.to_i128() {
+            Some(0) if text.len() == 4 => 0,
+            Some(short @ 0..70) => 2000 + short as i64,
+            Some(short @ 70..100) => 1900 + short as i64,
+            Some(year @ 1901..=2155) => year as i64,
+            _ => return Err(misfit()),
+        }),
         TypeCode::BIT => bits(text.as_bytes()),
         TypeCode::ENUM => Datum::UInt(match member(text, field_type) {
             Some(place) => place as u64 + 1,

@@ -3,7 +3,7 @@
 //! TiDB stores them as it prints them, so only that one spelling of each form is read. What the SDK
 //! would compute differently is refused.
 
-use connector_sdk::arrow::datatypes::{DataType, Schema, TimeUnit};
+use connector_sdk::arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use connector_sdk::eval::{self, Builtin, Takes};
 use connector_sdk::expr::{Arithmetic, Comparison, Expr, Unbound, call, col, lit};
 use connector_sdk::{Collation, Error, FieldExt, Result, Scalar};
@@ -227,7 +227,17 @@ impl Parser<'_> {
             "date_add" | "date_sub" => return self.shifted(name == "date_sub"),
             "extract" => {
                 let part = self.tokens.name().sdk()?.to_lowercase();
-                return self.expect("FROM").and_then(|()| self.function(&part));
+                self.expect("FROM")?;
+                let size = self.function(&part)?;
+                return match &size {
+                    Expr::Call(_, times)
+                        if let [time] = &times[..]
+                            && matches!(self.type_of(time)?, DataType::Duration(_)) =>
+                    {
+                        call(eval::SIGNED_AS, [size.clone(), time.clone()])
+                    }
+                    _ => Ok(size),
+                };
             }
             _ => {}
         }
@@ -348,8 +358,16 @@ impl Parser<'_> {
         if is_text && from.is_temporal() && self.has_fraction(&value)? {
             return Err(Error::unsupported("the text of a time with a fraction is not supported"));
         }
-        let value =
-            if !is_text && is_json(&bound) { call("json_unquote", [value])? } else { value };
+        let is_bit =
+            |field: &&FieldRef| field.native_type().is_some_and(|it| it.starts_with("bit"));
+        if is_text && from == DataType::UInt64 && bound.columns().iter().any(is_bit) {
+            return Err(Error::unsupported("the text of a BIT is not supported"));
+        }
+        let value = match is_json(&bound) {
+            true if to.is_integer() => call("json_unquote", [call(eval::JSON_ROUNDED, [value])?])?,
+            true if !is_text => call("json_unquote", [value])?,
+            _ => value,
+        };
         Ok(Expr::Cast(value.into(), to.clone()))
     }
 

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 
 use super::estimate::Estimator;
 use super::path::Path;
+use super::spans::Spans;
 use crate::catalog::AccessPath;
 use crate::cluster::KeyRange;
 use crate::scan::builder::Wanted;
@@ -22,6 +23,8 @@ const ROUND_TRIP: f64 = 200.0;
 const SORT: f64 = 0.5;
 /// Each run of an ordered scan is open until the merge ends.
 const MOST_ORDERED_RUNS: usize = 64;
+/// Each partition has every span as a range of its own. Past this many, they are read whole.
+const MOST_RANGES: usize = 1_000_000;
 /// A scan that stops at a limit reads on and on if its filters pass fewer rows than was guessed.
 const LEAST_SHARE_READ: f64 = 0.01;
 
@@ -58,7 +61,7 @@ impl Choice<'_> {
         let least =
             if self.filters.is_empty() && wanted.hints.is_empty() { 0.0 } else { LEAST_SHARE_READ };
         let stops_at =
-            wanted.kept.filter(|_| is_in_order).map(|limit| (limit * self.runs.len()) as f64);
+            wanted.kept.filter(|_| is_in_order).map(|limit| limit as f64 * self.runs.len() as f64);
         let read = stops_at.map_or(1.0, |limit| (limit / rows.max(1.0)).clamp(least, 1.0));
         fixed + seeks + read * self.keys * each + if is_in_order { 0.0 } else { SORT * rows }
     }
@@ -137,11 +140,15 @@ pub(super) async fn choose<'a>(
 }
 
 fn describe<'a>(
-    path: Path<'a>,
+    mut path: Path<'a>,
     wanted: &Wanted,
     needed: &[&str],
     physical_ids: &[i64],
 ) -> Choice<'a> {
+    let copies = if path.is_global() { 1 } else { physical_ids.len() };
+    if copies > 1 && copies * path.spans.count() > MOST_RANGES {
+        path.spans = Spans::all();
+    }
     let filters: Vec<_> =
         wanted.filters.iter().filter(|filter| !path.ensures(filter)).cloned().collect();
     let in_entries = path.columns_in_entries(true);

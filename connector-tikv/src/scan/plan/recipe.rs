@@ -15,7 +15,7 @@ use crate::catalog::{Generated, TikvTable};
 use crate::error::FromFormat;
 use crate::scan::builder::Wanted;
 use crate::scan::coprocessor::{Source, Steps, Translator, handle_as_stored, request};
-use crate::scan::read::{Entries, Lookup, Method, Recipe, Request};
+use crate::scan::read::{Entries, Lookup, MOST_REGIONS_AT_ONCE, Method, Recipe, Request};
 
 /// Sending a whole row as it is costs TiKV about as much as taking this many columns out of it.
 const COLUMNS_WORTH_A_ROW: usize = 4;
@@ -142,8 +142,11 @@ pub(super) fn reading(
             },
         })
     });
+    // The host's merge keeps every run of an ordered scan open.
+    let open = if choice.descending.is_some() { choice.runs.len().max(1) } else { 1 };
     Ok(Recipe {
         descending,
+        regions_at_once: (2 * MOST_REGIONS_AT_ONCE / open).clamp(1, MOST_REGIONS_AT_ONCE),
         lookup: lookup.transpose()?,
         fetched: if wanted.aggregation.is_some() {
             wanted.output.clone()
@@ -180,6 +183,7 @@ fn plain(table: &TikvTable, method: Method, output: SchemaRef) -> Recipe {
         replica: table.settings().replica,
         zero_dates: table.settings().zero_dates,
         descending: false,
+        regions_at_once: MOST_REGIONS_AT_ONCE,
         lookup: None,
         method,
         fetched: output.clone(),

@@ -119,6 +119,10 @@ impl Spans {
         Some(union)
     }
 
+    pub fn count(&self) -> usize {
+        self.spans.len()
+    }
+
     /// Ascending, disjoint ranges of what follows a key's prefix. An end of 0xFF is open.
     pub fn ranges(&self) -> Vec<Range<Vec<u8>>> {
         byte_ranges(&self.spans)

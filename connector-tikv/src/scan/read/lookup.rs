@@ -92,9 +92,15 @@ struct Rounds {
 
 impl Rounds {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        while self.waiting.is_empty() {
-            let Some(keys) = self.next_keys().await? else { return Ok(None) };
-            self.waiting = keys.into();
+        // A round may ask every region of the table, so it is filled unless few rows are wanted.
+        let least = if self.reading.recipe.likely.is_some() { 1 } else { self.size };
+        while self.waiting.len() < least
+            && let Some(keys) = self.next_keys().await?
+        {
+            self.waiting.extend(keys);
+        }
+        if self.waiting.is_empty() {
+            return Ok(None);
         }
         let mut keys: Vec<_> = self.waiting.drain(..self.size.min(self.waiting.len())).collect();
         keys.sort_unstable();
@@ -107,7 +113,9 @@ impl Rounds {
         // Sized by the rows that came, since under a filter the next round may get them all.
         let rows = batches.iter().map(RecordBatch::num_rows).sum::<usize>();
         let bytes = batches.iter().map(RecordBatch::get_array_memory_size).sum();
-        self.size = next_size(self.size.max(asked), ROUND_BYTES, rows.max(1), bytes);
+        if rows > 0 {
+            self.size = next_size(self.size.max(asked), ROUND_BYTES, rows, bytes);
+        }
         // As one batch: a reader with a limit may stop after any, and the first rows may be in each.
         let rows = concat_batches(&self.reading.recipe.output, &batches)?;
         Ok(Some(eval::sort(&self.lookup.order, None, &rows)?))

@@ -23,8 +23,8 @@ use pages::{Pages, Source};
 use crate::catalog::Generated;
 use crate::cluster::{Cluster, Cursor, KeyRange, Replica, Snapshot};
 
-/// How many regions a partition reads at once, and how many pages of each may wait their turn.
-const REGIONS_AT_ONCE: usize = 8;
+pub(super) const MOST_REGIONS_AT_ONCE: usize = 8;
+/// How many pages of each region may wait their turn.
 const PAGES_AHEAD: usize = 2;
 
 /// Key ranges of rows or of an index. Their rows come in the order of the keys.
@@ -41,6 +41,8 @@ pub(super) struct Recipe {
     pub ts: u64,
     pub replica: Replica,
     pub descending: bool,
+    /// How many regions one partition reads at once.
+    pub regions_at_once: usize,
     /// Present if the ranges are those of an index, whose entries lead to the rows.
     pub lookup: Option<Lookup>,
     pub method: Method,
@@ -132,14 +134,11 @@ impl Reading {
         } else if descending {
             groups.reverse();
         }
+        let at_once = self.recipe.regions_at_once.max(1);
         let started = groups
             .into_iter()
             .map(move |ranges| read_ahead(self.clone().rows(Cursor::new(ranges, descending))));
-        Ok(stream::iter(started)
-            .map(std::future::ready)
-            .buffered(REGIONS_AT_ONCE)
-            .flatten()
-            .boxed())
+        Ok(stream::iter(started).map(std::future::ready).buffered(at_once).flatten().boxed())
     }
 
     fn finish(&self, fetched: &RecordBatch) -> Result<RecordBatch> {

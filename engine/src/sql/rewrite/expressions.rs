@@ -53,7 +53,7 @@ pub(super) fn meant(expr: Expr, now: Now) -> Result<Expr> {
         Expr::Cast { expr, data_type, .. } => match data_type {
             DataType::Char(Some(CharacterLength::IntegerLength { length, .. }))
             | DataType::Varchar(Some(CharacterLength::IntegerLength { length, .. })) => {
-                call("left", [*expr, number(length)])
+                call("left", [cast(*expr, DataType::Char(None)), number(length)])
             }
             DataType::Datetime(digits) => call(eval::ROUNDED, [*expr, number(digits.unwrap_or(0))]),
             DataType::Time(..) => return Err(Error::unsupported("CAST AS TIME is not supported")),
@@ -70,7 +70,14 @@ pub(super) fn meant(expr: Expr, now: Now) -> Result<Expr> {
             Expr::Interval(interval)
         }
         Expr::Extract { field, expr, .. } => {
-            known(call(&field.to_string().to_lowercase(), [*expr]))?
+            let part = known(call(&field.to_string().to_lowercase(), [(*expr).clone()]))?;
+            match field {
+                DateTimeField::Hour
+                | DateTimeField::Minute
+                | DateTimeField::Second
+                | DateTimeField::Microsecond => call(eval::SIGNED_AS, [part, *expr]),
+                _ => part,
+            }
         }
         Expr::Position { expr, r#in } => call("locate", [*expr, *r#in]),
         Expr::Ceil { expr, field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) } => {

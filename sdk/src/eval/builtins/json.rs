@@ -14,10 +14,13 @@ use crate::{Error, Result};
 
 /// The one function whose result is JSON.
 pub const JSON_EXTRACT: &str = "json_extract";
+/// Takes JSON, and gives it with a float rounded half to even, as its cast to an integer is.
+pub const JSON_ROUNDED: &str = "json rounded";
 
 pub(super) const ALL: &[Builtin] = &[
     function(&[JSON_EXTRACT], 2..=2, &[Text], Body::Whole(text_type, extract)),
     function(&["json_unquote"], 1..=1, &[Text], Body::Whole(text_type, unquote)),
+    function(&[JSON_ROUNDED], 1..=1, &[Text], Body::Text(|row| row.text(0).map(rounded))),
 ];
 
 enum Step {
@@ -29,6 +32,13 @@ enum Step {
 
 fn text_type(_arguments: &[DataType], _second: Option<i64>) -> Result<DataType> {
     Ok(DataType::Utf8View)
+}
+
+fn rounded(value: &str) -> String {
+    match value.parse::<f64>() {
+        Ok(float) if value.contains(['.', 'e', 'E']) => float.round_ties_even().to_string(),
+        _ => value.into(),
+    }
 }
 
 fn parsed<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {

@@ -16,9 +16,9 @@ use chrono::{DateTime, NaiveDateTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use choice::common_type;
-pub use json::JSON_EXTRACT;
+pub use json::{JSON_EXTRACT, JSON_ROUNDED};
 pub use number::{NUMBER_OF, QUOTIENT};
-pub use time::{EPOCH_SECONDS, IN_CALENDAR, ROUNDED, SHIFTED, WEEK_SPECIFIERS};
+pub use time::{EPOCH_SECONDS, IN_CALENDAR, ROUNDED, SHIFTED, SIGNED_AS, WEEK_SPECIFIERS};
 
 use super::types::DATETIME;
 use crate::{Error, Result, Value, eval};
@@ -136,6 +136,17 @@ impl Builtin {
     /// What the argument at this position is converted to.
     pub fn takes(&self, argument: usize) -> Takes {
         self.takes.get(argument).or(self.takes.last()).copied().unwrap_or(Takes::Any)
+    }
+
+    /// Whether its text has the collation of the argument at this position.
+    pub fn is_collated_by(&self, argument: usize) -> bool {
+        match self.name() {
+            "date_format" | "json_unquote" => false,
+            "left" | "right" | "substring" | "substring_index" | "replace" | "repeat" | "ltrim"
+            | "rtrim" => argument == 0,
+            "lpad" | "rpad" => argument != 1,
+            _ => true,
+        }
     }
 
     /// The type of its results. `second` is the second argument, if that is a constant integer.

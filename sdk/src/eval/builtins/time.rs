@@ -18,7 +18,19 @@ macro_rules! part {
     };
 }
 
+/// Takes a part of a time and that time, and gives the part the sign of a duration, as EXTRACT does.
+pub const SIGNED_AS: &str = "signed as";
+
 pub(super) const ALL: &[Builtin] = &[
+    function(
+        &[SIGNED_AS],
+        2..=2,
+        &[Integer, Any],
+        Body::Integer(|row| {
+            let sign = if matches!(row.value(1), Value::Duration(..0)) { -1 } else { 1 };
+            i64::try_from(sign * row.integer(0)?).ok()
+        }),
+    ),
     part!("year"; time => time.year()),
     part!("quarter"; time => time.quarter()),
     part!("month"; time => time.month()),
