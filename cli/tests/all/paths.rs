@@ -157,3 +157,35 @@ async fn definitions_follow_tidbs_changes_and_as_of_goes_back() {
     session.query("SET as_of = NULL; SET replica_read = 'leader'").await.unwrap();
     fixture.close().await;
 }
+
+#[tokio::test]
+async fn as_of_reads_the_past_and_changes_nothing() {
+    let mut fixture = Fixture::tikv().await;
+    let Some(cluster) = &fixture.embedded else {
+        fixture.close().await;
+        return eprintln!("skipped: it takes a timestamp from an embedded cluster");
+    };
+    let session = &mut fixture.session;
+    session.query("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)").await.unwrap();
+    let then = cluster.timestamp().unwrap();
+    session.query("INSERT INTO t VALUES (2); CREATE TABLE later (n INT)").await.unwrap();
+
+    let sum = "SELECT SUM(n) FROM t";
+    session.query(&format!("SET as_of = {then}")).await.unwrap();
+    assert_eq!(rows(session, sum).await.unwrap().1, [[Some("1".to_string())]]);
+    let refusals = [
+        ("SELECT * FROM later", "later"),
+        ("INSERT INTO t VALUES (3)", "nothing can be changed"),
+        ("DROP TABLE t", "nothing can be changed"),
+        ("SET as_of = '2999-01-01'; SELECT * FROM t", "in the future"),
+        ("SET as_of = '-1h'; SELECT * FROM t", &fixture.database),
+        ("SET as_of = 'yesterday'", "as_of"),
+    ];
+    for (sql, cause) in refusals {
+        let error = session.query(sql).await.map(drop).unwrap_err().to_string();
+        assert!(error.contains(cause), "{sql}: {error}");
+    }
+    session.query("SET as_of = NULL").await.unwrap();
+    assert_eq!(rows(session, sum).await.unwrap().1, [[Some("3".to_string())]]);
+    fixture.close().await;
+}

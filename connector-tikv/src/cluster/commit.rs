@@ -130,7 +130,7 @@ impl Primary {
         Ok(commit_ts)
     }
 
-    /// Rolls back the primary and, only once that is certain, the locks within ascending `ranges`.
+    /// Rolls back the primary and, only once that is certain, the locks within `ranges`.
     pub async fn roll_back(mut self, ranges: Vec<KeyRange>) -> Result<()> {
         self.stop_heartbeat();
         let (cluster, start_version) = (&self.cluster, self.start_ts);

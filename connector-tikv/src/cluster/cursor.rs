@@ -1,6 +1,7 @@
 //! What is left of a read's key ranges.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -14,8 +15,9 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
+    /// `ranges` may come in any order, and overlap, as those of a write's tasks do.
     pub fn new(ranges: Vec<KeyRange>, descending: bool) -> Self {
-        Self { ranges: ranges.into(), descending }
+        Self { ranges: disjoint(ranges).into(), descending }
     }
 
     /// The range that is read next.
@@ -60,4 +62,18 @@ impl Cursor {
             self.advance_to(if self.descending { &first.start } else { &last.end });
         }
     }
+}
+
+/// Ascending ranges of the same keys. Those that only touch stay apart, so a point is still one key.
+pub(crate) fn disjoint<K: Ord + Default>(mut ranges: Vec<Range<K>>) -> Vec<Range<K>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_by(|a, b| a.start.cmp(&b.start));
+    ranges.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps && next.end > kept.end {
+            kept.end = std::mem::take(&mut next.end);
+        }
+        overlaps
+    });
+    ranges
 }

@@ -22,7 +22,7 @@ use bytes::Bytes;
 use connector_sdk::{Result, Retry, Value};
 
 pub(crate) use commit::{Decided, Primary};
-pub(crate) use cursor::Cursor;
+pub(crate) use cursor::{Cursor, disjoint};
 pub(crate) use gc::Hold;
 pub(crate) use prewrite::{Refusal, Ticket, mutation};
 pub(crate) use snapshot::{Replica, Snapshot};

@@ -183,8 +183,7 @@ impl Pending {
     pub(super) async fn roll_back(&self) -> Result<()> {
         let mut state = self.0.state.lock().await;
         state.phase = Phase::RolledBack;
-        let mut spans = std::mem::take(&mut state.spans);
-        spans.sort_by(|a, b| a.start.cmp(&b.start));
+        let spans = std::mem::take(&mut state.spans);
         match state.primary.take() {
             Some(primary) => primary.roll_back(spans).await,
             None => Ok(()),

@@ -101,12 +101,15 @@ async fn a_call_that_hangs_meets_its_deadline() {
     let mut options = fixture.options.clone();
     options.call_timeout = Duration::from_millis(500);
     let impatient = connector_tikv::TikvCatalog::connect(options).await.unwrap();
+    let table = impatient.table(&fixture.database, "t").await.unwrap();
+    let calls = async || {
+        let before = fixture.cluster().counters().calls("Coprocessor");
+        assert_eq!(ids(&table).await.unwrap(), [0, 1, 2]);
+        fixture.cluster().counters().calls("Coprocessor") - before
+    };
+    let usual = calls().await;
     fixture.cluster().once("Coprocessor", Fault::Hang);
-    assert_eq!(
-        ids(&impatient.table(&fixture.database, "t").await.unwrap()).await.unwrap(),
-        [0, 1, 2]
-    );
-    assert_eq!(fixture.cluster().counters().calls("Coprocessor"), 3);
+    assert_eq!(calls().await, usual + 1);
     fixture.close().await;
 }
 
@@ -218,6 +221,8 @@ async fn a_dead_clients_locks_are_settled_as_it_would_have() {
     assert_eq!(by_keys.collect().await.unwrap().column(0), rows([1, 2]).column(0));
     let in_reverse = fixture.table("t").await.scan().select(["id"]).order_by([col("id").desc()]);
     assert_eq!(in_reverse.collect().await.unwrap().column(0), rows([8, 7, 2, 1]).column(0));
+    // A reader passes the other locks of a transaction whose fate it knows. The next one meets them.
+    assert_eq!(fixture.ids().await, [1, 2, 7, 8]);
     fixture.close().await;
 }
 

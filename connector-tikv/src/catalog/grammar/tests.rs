@@ -144,7 +144,7 @@ fn a_collation_is_inherited_from_the_table_and_then_the_database() {
     assert_eq!(collate("(a TEXT)", &database).unwrap(), "utf8mb4_0900_bin");
     assert_eq!(collate("(a TEXT BINARY)", &database).unwrap(), "utf8mb4_bin");
     assert_eq!(collate("(a TEXT) CHARSET latin1", &database).unwrap(), "latin1_bin");
-    database.collate = "utf8mb4_general_ci".into();
+    database.collate = "gbk_chinese_ci".into();
     assert_eq!(collate("(a TEXT)", &database).unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
@@ -230,7 +230,7 @@ fn what_is_out_of_scope_is_refused_by_name() {
         &[
             ("(a TIMESTAMP)", "column `a`: type TIMESTAMP"),
             ("(a ENUM('x'))", "type ENUM"),
-            ("(a TEXT COLLATE utf8mb4_general_ci)", "collation utf8mb4_general_ci"),
+            ("(a TEXT COLLATE gbk_bin)", "gbk"),
             ("(a INT) CHARSET gbk", "gbk"),
             ("(a INT) /*!50100 PARTITION BY HASH (a) */", "PARTITION BY"),
             ("(a INT, CONSTRAINT f FOREIGN KEY (a) REFERENCES u (a))", "foreign key"),

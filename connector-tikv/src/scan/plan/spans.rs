@@ -11,6 +11,7 @@ use connector_tikv_format::schema::SortKey;
 
 use super::values::{Domain, Position, Values, single, string_key};
 use crate::catalog::{KeyPart, TikvTable};
+use crate::cluster::disjoint;
 
 /// Equalities on several key columns multiply. Past this many spans, later columns are not used.
 const MOST_SPANS: usize = 10_000;
@@ -136,19 +137,7 @@ pub(super) fn byte_ranges(spans: &[Span]) -> Vec<Range<Vec<u8>>> {
         Edge::At(datums, After) if !datums.is_empty() => prefix_successor(datums),
         _ => vec![u8::MAX],
     };
-    let mut ranges: Vec<_> =
-        spans.iter().map(|span| bytes(&span.start)..bytes(&span.end)).collect();
-    ranges.retain(|range| !range.is_empty());
-    ranges.sort_by(|a, b| a.start.cmp(&b.start));
-    // Neighbours that only touch stay apart, so that a point is still one key.
-    ranges.dedup_by(|next, kept| {
-        let overlaps = next.start < kept.end;
-        if overlaps && next.end > kept.end {
-            kept.end = std::mem::take(&mut next.end);
-        }
-        overlaps
-    });
-    ranges
+    disjoint(spans.iter().map(|span| bytes(&span.start)..bytes(&span.end)).collect())
 }
 
 fn point(datums: Vec<u8>) -> Span {
