@@ -19,9 +19,12 @@ use super::{AccessPath, System, TikvTable};
 
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
-/// By table id. `None` for a table that was never analyzed.
+/// By table id.
 #[derive(Default)]
-pub(super) struct StatisticsCache(Mutex<HashMap<i64, (Instant, Option<Arc<Statistics>>)>>);
+pub(super) struct StatisticsCache(Mutex<HashMap<i64, Kept>>);
+
+/// When they were read. `None` for a table that was never analyzed.
+type Kept = (Instant, Option<Arc<Statistics>>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Subject {

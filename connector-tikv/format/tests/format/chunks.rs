@@ -3,8 +3,8 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
-use connector_tikv_format::schema::ColumnInfo;
-use connector_tikv_format::{ChunkDecoder, ErrorKind, Result, ZeroDates};
+use connector_tikv_format::schema::{ColumnInfo, TypeCode};
+use connector_tikv_format::{ChunkDecoder, ErrorKind, Form, Result, ZeroDates};
 use serde_json::Value;
 
 use crate::recorded::{NEW, json_lines, print_rows};
@@ -39,9 +39,18 @@ fn whole_table_scans_read_as_tidb_printed_them() {
                 && request["executors"][0]["tbl_scan"]["table_id"] == table.info.id
                 && request["output_offsets"].as_array().unwrap().len() == columns.len()
         };
-        let types: Result<Vec<_>> = columns.iter().map(|c| c.convertible_type()).collect();
-        let (Some(call), Ok(types)) = (calls.iter().find(is_whole_scan), types) else { continue };
-        let arrays = decode(&types, &chunks_of(call)).unwrap();
+        let is_stored = columns.iter().all(|column| column.convertible_type().is_ok());
+        // TiDB asks for these in forms of their own, and the connector as numbers.
+        let is_number = |column: &&ColumnInfo| {
+            column.field_type.has_members() || column.field_type.code == TypeCode::BIT
+        };
+        let call = calls.iter().find(is_whole_scan);
+        let Some(call) = call.filter(|_| is_stored && !columns.iter().any(is_number)) else {
+            continue;
+        };
+        let forms = columns.iter().map(|c| (c.name.to_string(), Form::of(&c.field_type)));
+        let decoder = ChunkDecoder::new(forms, ZeroDates::Null).unwrap();
+        let arrays = decoder.decode(chunks_of(call).iter().map(Vec::as_slice)).unwrap();
         assert_eq!(print_rows(&arrays, &columns), table.printed_rows(&columns), "{}", table.name);
         checked += 1;
     }

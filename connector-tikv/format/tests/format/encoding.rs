@@ -36,8 +36,7 @@ fn reencode(cluster: &Cluster, table: &TableInfo, encoder: &TableEncoder) -> Ent
 /// One partition of `table`, without the columns and indexes that cannot be encoded.
 fn encodable_part(table: &TableInfo, id: i64, new_collations: bool) -> Option<TableInfo> {
     let mut part = TableInfo { id, partition: None, indexes: Vec::new(), ..table.clone() };
-    part.columns
-        .retain(|c| c.convertible_type().is_ok() && !c.is_generated() && c.state.is_public());
+    part.columns.retain(|c| c.field_type.is_writable() && !c.is_generated() && c.state.is_public());
     for (offset, column) in part.columns.iter_mut().enumerate() {
         column.offset = offset;
     }
@@ -79,7 +78,7 @@ fn reencoding_a_table_gives_the_bytes_that_tidb_wrote() {
 #[test]
 fn the_encodable_indexes_of_every_table_give_the_bytes_that_tidb_wrote() {
     let mut checked = 0;
-    for table in &NEW.tables {
+    for table in NEW.tables.iter().filter(|table| table.info.temp_table_type == 0) {
         let ids = table.info.physical_ids();
         for part in ids.iter().filter_map(|&id| encodable_part(&table.info, id, true)) {
             let entries = reencode(&NEW, &part, &TableEncoder::new(&part, true).unwrap());
@@ -108,9 +107,7 @@ fn what_cannot_be_encoded_is_refused_by_name() {
         ("parts.by_hash", "partitioned"),
         ("layouts.generated_columns", "column `twice`: writing a generated column"),
         ("layouts.special_indexes", "index `lowered`: writing an expression index"),
-        ("layouts.ci_key", "column `k`: collation utf8mb4_general_ci"),
-        ("collations.words", "index `general`"),
-        ("types.documents", "column `j`: type json"),
+        ("types.documents", "column `j`: writing type json"),
         ("special.adding_column", "a column that is being added"),
         ("special.adding_index", "an index that is being added"),
     ] {

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::{DataType, Date32Type, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Date32Type, DurationMicrosecondType, TimestampMicrosecondType};
 use arrow::util::display::array_value_to_string;
 use connector_tikv_format::codec::DateTime;
 use connector_tikv_format::key::{self, meta};
-use connector_tikv_format::schema::{ColumnInfo, DbInfo, FieldType, TableInfo};
+use connector_tikv_format::schema::{ColumnInfo, DbInfo, FieldType, TableInfo, TypeCode};
 use connector_tikv_format::{Result, RowDecoder, ZeroDates};
 use flate2::read::GzDecoder;
 use serde_json::Value;
@@ -137,6 +137,16 @@ fn print(array: &ArrayRef, row: usize, field_type: &FieldType) -> String {
         DataType::Timestamp(..) => {
             time(DateTime::from_micros(array.as_primitive::<TimestampMicrosecondType>().value(row)))
         }
+        DataType::Duration(_) => {
+            let micros = array.as_primitive::<DurationMicrosecondType>().value(row);
+            let (sign, seconds) = (if micros < 0 { "-" } else { "" }, micros.abs() / 1_000_000);
+            let fraction = format!(".{:06}", micros.abs() % 1_000_000);
+            let fraction = fraction[..=field_type.decimals.max(0) as usize].trim_end_matches('.');
+            let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
+            format!("{sign}{hours:02}:{minutes:02}:{:02}{fraction}", seconds % 60)
+        }
+        DataType::List(_) => plain().replace(".0,", ",").replace(".0]", "]").replace(' ', ""),
+        _ if field_type.code == TypeCode::YEAR => format!("{:0>4}", plain()),
         _ => plain(),
     }
 }

@@ -45,25 +45,12 @@ fn a_zero_date_is_an_error_that_names_the_column_and_the_setting() {
 }
 
 #[test]
-fn other_types_are_refused_by_name() {
-    for (table, column, says) in [
-        ("types.times", "ts6", "timestamp(6)"),
-        ("types.times", "t", "time"),
-        ("types.integers", "y", "year"),
-        ("types.bits", "b9", "bit(9)"),
-        ("types.choices", "e", "enum("),
-        ("types.choices", "s", "set("),
-        ("types.documents", "j", "json"),
-        ("types.vectors", "v3", "vector(3)"),
-        ("layouts.generated_columns", "twice", "generated"),
-    ] {
-        let table = &NEW.table(table).info;
-        let id = table.column(column).unwrap().id;
-        let error = RowDecoder::new(table, &[id], true, ZeroDates::Error).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert!(error.to_string().contains(&format!("`{column}`")), "{error}");
-        assert!(error.to_string().contains(says), "{error}");
-    }
+fn a_virtual_column_is_refused_by_name() {
+    let table = &NEW.table("layouts.generated_columns").info;
+    let id = table.column("twice").unwrap().id;
+    let error = RowDecoder::new(table, &[id], true, ZeroDates::Error).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert!(error.to_string().contains("`twice`"), "{error}");
 }
 
 #[test]

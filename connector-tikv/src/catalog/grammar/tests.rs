@@ -144,7 +144,7 @@ fn a_collation_is_inherited_from_the_table_and_then_the_database() {
     assert_eq!(collate("(a TEXT)", &database).unwrap(), "utf8mb4_0900_bin");
     assert_eq!(collate("(a TEXT BINARY)", &database).unwrap(), "utf8mb4_bin");
     assert_eq!(collate("(a TEXT) CHARSET latin1", &database).unwrap(), "latin1_bin");
-    database.collate = "gbk_chinese_ci".into();
+    (database.charset, database.collate) = ("gbk".into(), "gbk_chinese_ci".into());
     assert_eq!(collate("(a TEXT)", &database).unwrap_err().kind(), ErrorKind::Unsupported);
 }
 

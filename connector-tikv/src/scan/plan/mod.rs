@@ -69,8 +69,8 @@ impl TikvScan {
         let recipe = recipe::reading(planned, &choice, columns, &physical_ids)?;
         let description = describe(&wanted.table, &choice, &recipe, physical_ids.len());
 
-        let is_by_runs =
-            choice.descending.is_some() || (choice.keys < FEW_KEYS && choice.path.is_by_points());
+        let is_scattered = choice.path.is_by_points() || choice.looks_up();
+        let is_by_runs = choice.descending.is_some() || (choice.keys < FEW_KEYS && is_scattered);
         let partitions =
             std::mem::take(if is_by_runs { &mut choice.runs } else { &mut choice.regions });
         let (is_ordered, statistics) =

@@ -130,5 +130,5 @@ async fn plans_get_the_recorded_rows() {
         replayed += 1;
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(replayed, 190);
+    assert_eq!(replayed, 196);
 }
