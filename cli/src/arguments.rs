@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use connector_sdk::{Error, Result};
+use connector_sdk::{Error, Result, parse_size};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,7 +25,7 @@ pub(crate) struct Arguments {
     /// Keep an embedded cluster's data in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub data: Option<PathBuf>,
-    /// TiDB's SQL port, for CREATE and DROP where TiDB runs: mysql://user:password@host:port
+    /// TiDB's SQL port, for DDL, ids and statistics where TiDB runs: mysql://user:password@host:port
     #[arg(long, global = true, value_name = "URL", env = "TIDB_URL", hide_env_values = true)]
     pub tidb: Option<String>,
     /// For mutual TLS: the certificate authority, as PEM
@@ -36,6 +37,12 @@ pub(crate) struct Arguments {
     /// For mutual TLS: its private key
     #[arg(long, global = true, value_name = "FILE", requires = "ca")]
     pub key: Option<PathBuf>,
+    /// Make the script a job: run again with this id, it passes over what it has committed
+    #[arg(long, value_name = "ID")]
+    pub job_id: Option<String>,
+    /// How much memory a write may take before it spills to temporary files [default: 2GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
+    pub memory_limit: Option<u64>,
     /// How to print results
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     pub format: Format,
@@ -86,6 +93,8 @@ impl Arguments {
     pub fn check(&self) -> Result<()> {
         let (has_pd, serves) =
             (!self.pd.is_empty(), matches!(self.command, Some(Command::Serve { .. })));
+        let is_typed =
+            self.execute.is_none() && self.file.is_none() && std::io::stdin().is_terminal();
         let conflicts = [
             (has_pd && self.data.is_some(), "--pd and --data cannot be used together"),
             (has_pd && serves, "serve starts a cluster of its own, and takes no --pd"),
@@ -94,6 +103,11 @@ impl Arguments {
                 self.command.is_some() && (self.execute.is_some() || self.file.is_some()),
                 "-e and -f cannot be used with serve or demo",
             ),
+            (
+                self.job_id.is_some() && (self.command.is_some() || is_typed),
+                "--job-id goes with a script",
+            ),
+            (self.job_id.as_deref() == Some(""), "--job-id is empty"),
         ];
         conflicts
             .iter()

@@ -90,6 +90,8 @@ async fn run(arguments: Arguments, prepare: impl FnOnce(&mut Session)) -> Result
     }
     let catalog = TikvCatalog::connect(options).await?;
     let mut session = Session::new("tikv", Arc::new(catalog.clone()), "test");
+    arguments.job_id.iter().for_each(|id| session.set_job(id));
+    arguments.memory_limit.into_iter().try_for_each(|bytes| session.set_memory_limit(bytes))?;
     prepare(&mut session);
 
     let mut shell = Shell::new(session, arguments.format);

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufWriter, Write};
 use std::time::{Duration, Instant};
 
 use connector_engine::{Output, Rows, Session, Splitter, TextFormat, TextWriter};
+use connector_sdk::write::Counts;
 use connector_sdk::{Error, Result};
 use futures::TryStreamExt;
 use tokio::sync::mpsc;
@@ -50,16 +51,28 @@ impl Shell {
             Output::Rows(rows) => {
                 Some(interruptible(self.print(rows)).await?).filter(|_| timed).map(count)
             }
-            Output::Count(rows) if self.session.in_transaction() => {
-                Some(format!("{} to be committed", count(rows)))
+            _ if self.session.written().is_some_and(|written| written.already_committed) => {
+                Some("Skipped: an earlier run of this job has done it".into())
             }
-            Output::Count(rows) => Some(format!("{} written", count(rows))),
+            Output::Count(rows) => Some(self.summary(rows)),
             Output::Done => timed.then(|| "Done".into()),
         };
         if let Some(summary) = summary {
             note!("{summary} ({:.2} s)", started.elapsed().as_secs_f64());
         }
         Ok(())
+    }
+
+    /// As in `3 rows written`, or `3 rows: 2 inserted, 1 skipped`.
+    fn summary(&self, rows: u64) -> String {
+        let only_inserted = Counts { inserted: rows, ..Counts::default() };
+        let counts = self.session.written().and_then(|written| written.counts);
+        match (counts.filter(|counts| *counts != only_inserted), self.session.in_transaction()) {
+            (None, false) => format!("{} written", count(rows)),
+            (None, true) => format!("{} to be committed", count(rows)),
+            (Some(counts), false) => format!("{}: {counts}", count(rows)),
+            (Some(counts), true) => format!("{} to be committed: {counts}", count(rows)),
+        }
     }
 
     pub async fn execute(&mut self, statement: &str) -> Result<Output> {

@@ -18,12 +18,16 @@
 //! | `cluster` | Keys and values: PD, regions, retries, locks, snapshots and two-phase commit |
 //! | `catalog` | TiDB's definitions and counters, and DDL |
 //! | `scan` | Pushdown, access paths, and reading regions |
-//! | `write` | Checking, encoding and committing rows |
+//! | `rows` | What a definition demands of rows: casts, defaults, generated columns and partitions |
+//! | `write` | Encoding and committing rows |
+//! | `check` | Comparing rows with indexes |
 
 mod catalog;
+mod check;
 mod cluster;
 mod error;
 mod options;
+mod rows;
 mod scan;
 mod write;
 

@@ -13,8 +13,8 @@ use serde::{Deserialize, Deserializer};
 pub struct Options {
     /// The `host:port` of one or more PD servers.
     pub pd: Vec<String>,
-    /// TiDB's SQL port, as `mysql://user:password@host:port`. Only CREATE and DROP use it, and only
-    /// on a cluster that TiDB runs on.
+    /// TiDB's SQL port, as `mysql://user:password@host:port`. On a cluster that TiDB runs on,
+    /// DDL goes there, as do the row counts of writes, and the ids that its servers must not reuse.
     pub tidb: Option<Secret>,
     /// Mutual TLS towards PD and TiKV.
     pub tls: Option<Tls>,
@@ -24,6 +24,9 @@ pub struct Options {
     /// How long a request that fails, or meets a live lock, is tried again. 30 seconds by default.
     #[serde(deserialize_with = "seconds")]
     pub retry_for: Duration,
+    /// The most bytes that one transaction may write, counting 128 more for each key. 8 GiB by
+    /// default. The setting of this name overrides it.
+    pub max_transaction_size: u64,
 }
 
 /// PEM files for mutual TLS.
@@ -45,6 +48,7 @@ impl Default for Options {
             tls: None,
             call_timeout: Duration::from_secs(60),
             retry_for: Duration::from_secs(30),
+            max_transaction_size: 8 << 30,
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::atomic::{self, AtomicBool};
 use std::time::{Duration, Instant};
 
-use connector_sdk::arrow::datatypes::DataType;
 use connector_sdk::{Error, Opened, Registry, Result, async_trait};
 use connector_testkit::Claim::*;
 use connector_testkit::{Claims, Fault, Fixture, conformance};
@@ -35,27 +34,26 @@ impl OnCluster {
 #[async_trait]
 impl Fixture for OnCluster {
     fn claims(&self) -> Claims {
-        use DataType::*;
-        let claims =
-            Claims::tables_of(|it| !matches!(it, Timestamp(_, Some(_)) | Duration(_) | List(_)))
-                .collation("utf8mb4_0900_bin")
-                .collation("utf8mb4_general_ci")
-                .collation("utf8mb4_unicode_ci")
-                .collation("utf8mb4_0900_ai_ci")
-                .with([
-                    Read,
-                    Filters,
-                    Columns,
-                    Limit,
-                    Aggregate,
-                    TopN,
-                    Statistics,
-                    CloseEstimates,
-                    Ordering,
-                ])
-                .with([Append, JointWrites, Ddl, Namespaces, Dialect, PrimaryKeys, UniqueKeys])
-                .with([Snapshot, Atomic])
-                .workers(Tikv, self.options.clone());
+        let claims = Claims::tables_of(|_| true)
+            .collation("utf8mb4_0900_bin")
+            .collation("utf8mb4_general_ci")
+            .collation("utf8mb4_unicode_ci")
+            .collation("utf8mb4_0900_ai_ci")
+            .with([
+                Read,
+                Filters,
+                Columns,
+                Limit,
+                Aggregate,
+                TopN,
+                Statistics,
+                CloseEstimates,
+                Ordering,
+            ])
+            .with([Append, JointWrites, Ddl, Namespaces, Dialect, PrimaryKeys, UniqueKeys])
+            .with([Upsert, Replace, Overwrite, OverwriteWhere, RowChanges, Streaming])
+            .with([Snapshot, Atomic])
+            .workers(Tikv, self.options.clone());
         self.options["tidb"].as_str().into_iter().fold(claims, Claims::secret)
     }
 

@@ -25,7 +25,12 @@ pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
         DataFusionError::NotImplemented(message) => {
             Error::unsupported(format!("not supported: {message:.200}"))
         }
-        DataFusionError::ResourcesExhausted(message) => Error::new(ErrorKind::Limit, message),
+        DataFusionError::ResourcesExhausted(message) => {
+            let message = format!(
+                "the query needs more than half of memory_limit, which can be raised: {message:.200}"
+            );
+            Error::new(ErrorKind::Limit, message)
+        }
         DataFusionError::SchemaError(cause, _)
             if matches!(**cause, SchemaError::FieldNotFound { .. }) =>
         {

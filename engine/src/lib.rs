@@ -24,5 +24,5 @@ mod statement;
 pub use datafusion;
 
 pub use files::{TextFormat, TextWriter, cell_text};
-pub use session::{Output, Rows, Session};
+pub use session::{Frame, FrameWriter, Output, Rows, Session};
 pub use sql::Splitter;

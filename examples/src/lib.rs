@@ -1,5 +1,6 @@
-//! Small whole connectors, each of which passes the testkit, and an application with no engine.
+//! Small whole connectors, each of which passes the testkit, and applications with no engine.
 
+pub mod export_and_upsert;
 pub mod no_engine;
 pub mod parquet_folder;
 pub mod planets;

@@ -80,6 +80,11 @@ pub trait Catalog: Send + Sync {
         None
     }
 
+    /// Commits that take effect once, however often they are run.
+    fn jobs(&self) -> Option<&dyn Jobs> {
+        None
+    }
+
     /// The system's own grants.
     fn authorizer(&self) -> Option<&dyn Authorizer> {
         None
@@ -90,6 +95,22 @@ pub trait Catalog: Send + Sync {
     fn check_setting(&self, _name: &str, _value: &str) -> Result<bool> {
         Ok(false)
     }
+}
+
+/// A catalog that remembers its commits by ids that their users give them.
+#[async_trait]
+pub trait Jobs: Send + Sync {
+    /// Like [`Catalog::begin`], for a transaction that stores `id` with its one commit, even if it
+    /// writes no rows. If `id` is stored already, its writes change nothing and end as
+    /// `AlreadyCommitted`. Of two that run at once, one at most commits.
+    async fn begin_job(&self, context: &Context, id: &str) -> Result<Arc<dyn Transaction>>;
+
+    /// Whether `id` is stored. After `OutcomeUnknown`, `false` is not final: a commit that is still
+    /// on its way may yet arrive. Running the job again is safe either way.
+    async fn is_committed(&self, id: &str) -> Result<bool>;
+
+    /// Stores `id` by itself, after work that is outside any transaction, such as DDL.
+    async fn record(&self, id: &str) -> Result<()>;
 }
 
 /// The scope of a statement. It owns the snapshot and whatever must be held while a job runs.

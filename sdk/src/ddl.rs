@@ -1,4 +1,4 @@
-//! Creating and dropping namespaces and tables.
+//! Creating, changing and dropping namespaces and tables.
 
 use std::collections::BTreeMap;
 
@@ -33,6 +33,20 @@ pub struct Key {
     pub unique: bool,
 }
 
+/// A change to a table's definition, in terms that every connector understands.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Alteration {
+    /// Adds a column after the others.
+    AddColumn(FieldRef),
+    /// Drops a column and its values.
+    DropColumn(String),
+    /// Adds a key. If it is unique and the rows repeat it, that is a `Duplicate` error.
+    AddKey(Key),
+    /// Drops the key of this name.
+    DropKey(String),
+}
+
 /// Changes to a catalog. Each takes effect at once, whole or not at all, outside any transaction.
 ///
 /// A name that is taken is an `AlreadyExists` error and a missing one `NotFound`. Hosts build
@@ -50,6 +64,27 @@ pub trait Ddl: Send + Sync {
 
     /// Drops a table. A write to it that is still open must fail.
     async fn drop_table(&self, name: &TableName) -> Result<()>;
+
+    /// Gives a table another name, perhaps in another namespace.
+    async fn rename_table(&self, _name: &TableName, _to: &TableName) -> Result<()> {
+        Err(Error::unsupported("this catalog cannot rename a table"))
+    }
+
+    /// Whether it has [`Ddl::rename_table`]. A host then fills a new table under another name first.
+    fn renames(&self) -> bool {
+        false
+    }
+
+    /// Makes the changes in order, all or none. A write to the table that is still open must fail.
+    async fn alter_table(&self, _name: &TableName, _changes: &[Alteration]) -> Result<()> {
+        Err(Error::unsupported("this catalog cannot alter a table"))
+    }
+
+    /// Makes a table as it was when it was created. `false` if the catalog has no way of its own
+    /// to do that, and a host is to overwrite the table with no rows.
+    async fn truncate_table(&self, _name: &TableName) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// The system's own way to describe a table. A host prefers it to [`Ddl::create_table`].
@@ -58,6 +93,31 @@ pub trait Dialect: Send + Sync {
     /// Creates a table from `body`, the text of a CREATE TABLE statement after the table's name.
     /// Errors are as for [`Ddl`].
     async fn create_table_from(&self, name: &TableName, body: &str) -> Result<()>;
+
+    /// The same, with times read as in `context`. The table also gets those of the `more` columns
+    /// that `body` does not define. `body` may then have no list of columns.
+    async fn create_table_in(
+        &self,
+        _context: &Context,
+        name: &TableName,
+        body: &str,
+        more: &[FieldRef],
+    ) -> Result<()> {
+        if !more.is_empty() {
+            return Err(Error::unsupported("this catalog cannot add a query's columns to a table"));
+        }
+        self.create_table_from(name, body).await
+    }
+
+    /// Runs the text of an ALTER TABLE statement after the table's name, but for its RENAME TO.
+    async fn alter_table_in(&self, _: &Context, _name: &TableName, _body: &str) -> Result<()> {
+        Err(Error::unsupported("this catalog cannot alter a table"))
+    }
+
+    /// Creates a namespace with the `options` that follow its name in CREATE DATABASE.
+    async fn create_namespace_from(&self, _name: &str, _options: &str) -> Result<()> {
+        Err(Error::unsupported("this catalog takes no options for a database"))
+    }
 
     /// The statement that would create the table as it is.
     async fn show_create_table(&self, name: &TableName) -> Result<String>;

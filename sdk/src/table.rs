@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{Field, SchemaRef};
+use async_trait::async_trait;
 
 use crate::scan::{Query, Reads};
-use crate::write::{Assignment, BatchWrites, RowChanges, StreamingWrite, WriteBuilder};
+use crate::write::{Absent, Assignment, BatchWrites, RowChanges, StreamingWrite, WriteBuilder};
+use crate::{Error, Result, Scalar, eval};
 
 /// Rows with a schema, as one transaction sees them. Only the schema is required.
 ///
@@ -55,6 +58,46 @@ pub trait Table: Send + Sync {
     fn assignment(&self, column: &Field) -> Assignment {
         Assignment::standard(column)
     }
+
+    /// Converts values to the type of `column`, as a write would. A host calls it where one column
+    /// gets values of several types, as in a VALUES list. Converting twice must change nothing more.
+    fn cast(&self, column: &Field, values: &ArrayRef) -> Result<ArrayRef> {
+        eval::cast(values, column.data_type())
+    }
+
+    /// What DEFAULT stands for in one row of a VALUES list whose other rows give `column` values.
+    fn default_value(&self, column: &Field) -> Result<Scalar> {
+        match self.assignment(column).absent {
+            Absent::Default(value) => Ok(value),
+            Absent::Refused => Err(Error::invalid("it has no default")),
+            Absent::Computed => {
+                Err(Error::unsupported("its DEFAULT is computed, so all rows must use it or none"))
+            }
+        }
+    }
+
+    /// Checking what is stored.
+    fn checks(&self) -> Option<&dyn Checks> {
+        None
+    }
+}
+
+/// A table that can compare its rows with what is derived from them, such as indexes.
+#[async_trait]
+pub trait Checks: Send + Sync {
+    /// Reads all of the table at its transaction's snapshot, and gives each part that it looked at.
+    async fn check(&self) -> Result<Vec<Checked>>;
+}
+
+/// One part of a table, as [`Checks::check`] found it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checked {
+    /// Its name, such as an index's.
+    pub part: String,
+    /// How many rows or entries it has.
+    pub entries: u64,
+    /// What is wrong with it, if anything is.
+    pub problem: Option<String>,
 }
 
 /// What a table offers. It is derived from the accessors, so the two cannot disagree.

@@ -7,7 +7,7 @@ mod tables;
 
 use std::hint::black_box;
 
-use connector_tikv_format::{ChunkDecoder, RowDecoder, TableEncoder, ZeroDates};
+use connector_tikv_format::{ChunkDecoder, RowDecoder, Rows, TableEncoder, ZeroDates};
 use criterion::{Criterion, Throughput};
 
 use tables::{ROWS, Sample};
@@ -53,7 +53,11 @@ fn row_decoding(criterion: &mut Criterion, reads: &[Read<'_>]) {
     group.throughput(Throughput::Elements(ROWS as u64));
     for &(name, sample, offsets) in reads {
         let table = &sample.table;
-        let entries = TableEncoder::new(table, true).unwrap().encode(&sample.columns, &[]).unwrap();
+        let entries = TableEncoder::new(table, true)
+            .unwrap()
+            .encode(&rows_of(table, sample))
+            .unwrap()
+            .remove(0);
         let pairs: Vec<_> =
             (0..ROWS).map(|row| (entries.keys.value(row), entries.values.value(row))).collect();
         let ids: Vec<_> = offsets.iter().map(|&offset| table.columns[offset].id).collect();
@@ -70,11 +74,16 @@ fn row_encoding(criterion: &mut Criterion, samples: &[&Sample]) {
     group.throughput(Throughput::Elements(ROWS as u64));
     for sample in samples {
         for (suffix, table) in [("", &sample.table), ("_2_indexes", &sample.indexed_table)] {
-            let encoder = TableEncoder::new(table, true).unwrap();
+            let (encoder, rows) = (TableEncoder::new(table, true).unwrap(), rows_of(table, sample));
             group.bench_function(format!("{}{suffix}", table.name), |bencher| {
-                bencher.iter(|| encoder.encode(black_box(&sample.columns), &[]).unwrap());
+                bencher.iter(|| encoder.encode(black_box(&rows)).unwrap());
             });
         }
     }
     group.finish();
+}
+
+fn rows_of(table: &connector_tikv_format::schema::TableInfo, sample: &Sample) -> Rows {
+    let partitions = vec![table.id; sample.columns[0].len()];
+    Rows { columns: sample.columns.clone(), partitions, row_ids: Vec::new() }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use connector_engine::{Output, Session, Splitter};
 use connector_sdk::Result;
+use connector_sdk::write::Counts;
 use mysql_async::prelude::Queryable;
 
 use crate::support::{Fixture, rows, rows_unpushed, tidb};
@@ -15,6 +16,23 @@ async fn scripts_for_any_connector() {
     run_folder("any", async || Fixture::memory(1)).await;
     run_folder("any", async || Fixture::memory(3)).await;
     run_folder("any", Fixture::tikv).await;
+}
+
+#[tokio::test]
+async fn scripts_that_write_any_connector() {
+    run_folder("writes", async || Fixture::memory(1)).await;
+    run_folder("writes", Fixture::tikv).await;
+}
+
+#[tokio::test]
+async fn scripts_that_write_tikv() {
+    run_folder("tikv_writes", Fixture::tikv).await;
+}
+
+/// A bare cluster's DDL has words and limits of its own.
+#[tokio::test]
+async fn scripts_on_a_bare_cluster() {
+    run_folder("bare", Fixture::embedded).await;
 }
 
 #[tokio::test]
@@ -56,6 +74,9 @@ async fn run_folder(folder: &str, fixture: impl AsyncFn() -> Fixture) {
             .await
             .replace(&format!("{}.", fixture.database), "test.");
         let actual = actual.replace(&format!("_in_{}", fixture.database), "_in_test");
+        if folder.ends_with("writes") && fixture.database != "test" {
+            fixture.check_tables().await;
+        }
         fixture.close().await;
         if std::env::var("UPDATE_GOLDEN").is_ok() {
             std::fs::write(&path, &actual).unwrap();
@@ -99,9 +120,14 @@ fn verb(statement: &str) -> &str {
 
 async fn outcome(session: &mut Session, statement: &str) -> Result<Vec<String>> {
     let verb = verb(statement);
-    if !["SELECT", "WITH", "SHOW", "DESCRIBE", "EXPLAIN"].contains(&verb) {
+    if !["SELECT", "WITH", "SHOW", "DESCRIBE", "EXPLAIN", "CHECK"].contains(&verb) {
         return Ok(match session.execute(statement).await? {
-            Output::Count(rows) => vec![format!("{rows} rows")],
+            Output::Count(rows) => {
+                let only_inserted = Counts { inserted: rows, ..Counts::default() };
+                let counts = session.written().and_then(|written| written.counts);
+                let counts = counts.filter(|it| *it != only_inserted).map(|it| format!(": {it}"));
+                vec![format!("{rows} rows{}", counts.unwrap_or_default())]
+            }
             _ => Vec::new(),
         });
     }

@@ -10,3 +10,4 @@ mod program;
 mod recorded;
 mod session;
 mod support;
+mod writes;

@@ -182,3 +182,24 @@ fn the_demo_loads_and_runs_all_queries_against_another_process() {
     let (succeeded, _, err) = run(&["--pd", &server.address, "demo", "--scale", "0.02"], "");
     assert!(!succeeded && err.contains("holds another scale"), "{err}");
 }
+
+#[test]
+fn a_job_reports_its_counts_and_then_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = [
+        "--data",
+        folder.path().to_str().unwrap(),
+        "--format",
+        "csv",
+        "--job-id",
+        "nightly",
+        "--memory-limit",
+        "64MiB",
+    ];
+    let script = "CREATE TABLE t (id INT PRIMARY KEY, n INT);
+        INSERT INTO t VALUES (1, 1), (1, 1) ON DUPLICATE KEY UPDATE n = n + 1; SELECT n FROM t";
+    for note in ["2 rows: 1 inserted, 1 updated", "Skipped: an earlier run"] {
+        let (succeeded, printed, notes) = run(&job, script);
+        assert!(succeeded && printed == "n\n2\n" && notes.contains(note), "{printed}{notes}");
+    }
+}

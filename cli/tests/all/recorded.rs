@@ -29,7 +29,7 @@ struct Cast {
     stored: Option<String>,
 }
 
-fn records<T: DeserializeOwned>(name: &str) -> Vec<T> {
+pub fn records<T: DeserializeOwned>(name: &str) -> Vec<T> {
     let text = std::fs::read_to_string(recording(name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -43,7 +43,7 @@ fn same_cell(ours: &Option<String>, theirs: &Option<String>) -> bool {
             && float(ours).zip(float(theirs)).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-5))
 }
 
-fn same_rows(mut ours: Cells, mut theirs: Cells, is_ordered: bool) -> bool {
+pub fn same_rows(mut ours: Cells, mut theirs: Cells, is_ordered: bool) -> bool {
     if !is_ordered {
         ours.sort();
         theirs.sort();
@@ -145,13 +145,9 @@ async fn every_query_gets_tidbs_answer() {
 async fn values_are_stored_or_refused_as_strict_mode_does() {
     let mut fixture = Fixture::tikv().await;
     let session = &mut fixture.session;
-    let lacking = ["BIT", "TIME", "YEAR", "ENUM", "SET", "JSON"];
     let casts = records::<Cast>("casts.jsonl");
-    let casts = casts.iter().filter(|cast| {
-        !lacking.iter().any(|name| cast.column.starts_with(name)) && !cast.column.contains("gbk")
-    });
     let (mut tables, mut wrong) = (Vec::new(), Vec::new());
-    for (id, cast) in casts.enumerate() {
+    for (id, cast) in casts.iter().enumerate() {
         if tables.last() != Some(&&cast.column) {
             tables.push(&cast.column);
             session
@@ -181,6 +177,6 @@ async fn values_are_stored_or_refused_as_strict_mode_does() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(tables.len(), 16);
+    assert_eq!(tables.len(), 24);
     fixture.close().await;
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use connector_engine::{Output, Session, cell_text};
 use connector_sdk::{Result, Secret};
@@ -18,6 +18,7 @@ pub struct Fixture {
     pub session: Session,
     pub database: String,
     pub embedded: Option<Cluster>,
+    options: Option<Options>,
 }
 
 impl Fixture {
@@ -27,6 +28,7 @@ impl Fixture {
             session: Session::new("memory", catalog, "test"),
             database: "test".into(),
             embedded: None,
+            options: None,
         }
     }
 
@@ -38,28 +40,75 @@ impl Fixture {
 
     /// The size is that of an embedded cluster's regions, in bytes.
     pub async fn tikv_with_regions_of(size: usize) -> Self {
-        let (options, embedded) = match std::env::var("PD_ADDRS") {
-            Ok(addresses) => {
+        Self::on(std::env::var("PD_ADDRS").ok(), size).await
+    }
+
+    /// For a test that steers the cluster.
+    pub async fn embedded() -> Self {
+        Self::on(None, 1 << 20).await
+    }
+
+    async fn on(addresses: Option<String>, size: usize) -> Self {
+        let (options, embedded) = match addresses {
+            Some(addresses) => {
                 let mut options = Options::new(addresses.split(','));
                 options.tidb = std::env::var("TIDB_URL").ok().map(Secret::new);
                 (options, None)
             }
-            Err(_) => {
+            None => {
                 let cluster = Cluster::builder().region_size(size).start().await.unwrap();
-                (Options::new([cluster.pd_address()]), Some(cluster))
+                let mut options = Options::new([cluster.pd_address()]);
+                options.retry_for = Duration::from_secs(3);
+                (options, Some(cluster))
             }
         };
-        let mut session = session_on(options).await;
+        let mut session = session_on(options.clone()).await;
         let database =
             format!("test_{}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos());
         session.query(&format!("CREATE DATABASE {database}; USE {database}")).await.unwrap();
-        Self { session, database, embedded }
+        Self { session, database, embedded, options: Some(options) }
     }
 
     /// On the recorded snapshot, in TiDB's own database `test`.
     pub async fn recorded() -> Self {
         let (cluster, session) = loaded("").await;
-        Self { session, database: "test".into(), embedded: Some(cluster) }
+        Self { session, database: "test".into(), embedded: Some(cluster), options: None }
+    }
+
+    /// Another connection to the same database.
+    pub async fn connect(&self) -> Session {
+        let mut session = session_on(self.options.clone().unwrap()).await;
+        session.query(&format!("USE {}", self.database)).await.unwrap();
+        session
+    }
+
+    /// TiDB in the same database, if it runs on this cluster.
+    pub async fn tidb(&self) -> Option<mysql_async::Conn> {
+        self.options.as_ref()?.tidb.as_ref()?;
+        let mut tidb = tidb().await?;
+        tidb.query_drop(format!("USE {}", self.database)).await.unwrap();
+        Some(tidb)
+    }
+
+    /// Checks every table's indexes. Where TiDB runs, it must then read the same rows, find the
+    /// indexes right too, and be able to insert a row.
+    pub async fn check_tables(&mut self) {
+        self.session.query("ROLLBACK; SET time_zone = 'UTC'").await.unwrap();
+        for table in rows(&mut self.session, "SHOW TABLES").await.unwrap().1.concat() {
+            let table = format!("`{}`", table.unwrap().replace('`', "``"));
+            self.session.query(&format!("CHECK TABLE {table}")).await.unwrap();
+            let Some(mut tidb) = self.tidb().await else { continue };
+            let all = format!("SELECT * FROM {table}");
+            let ours = rows(&mut self.session, &all).await.unwrap().1;
+            let theirs = tidb_rows(&mut tidb, &format!("{all} USE INDEX ()")).await.unwrap();
+            assert!(
+                crate::recorded::same_rows(ours.clone(), theirs.clone(), false),
+                "{table}: {ours:?} {theirs:?}"
+            );
+            tidb.query_drop(format!("ADMIN CHECK TABLE {table}")).await.unwrap();
+            insert_a_row_again(&mut tidb, &table).await;
+            self.session.query(&format!("CHECK TABLE {table}")).await.unwrap();
+        }
     }
 
     pub async fn close(mut self) {
@@ -150,4 +199,50 @@ pub async fn tidb_rows(tidb: &mut mysql_async::Conn, sql: &str) -> mysql_async::
         .into_iter()
         .map(|row| row.columns().iter().zip(row.unwrap()).map(cell).collect())
         .collect())
+}
+
+/// Has TiDB insert a copy of one of our rows, with a new id if it gives those. A key of ours must be
+/// all that stops it, and then it replaces the row.
+async fn insert_a_row_again(tidb: &mut mysql_async::Conn, table: &str) {
+    let described = tidb_rows(tidb, &format!("SHOW COLUMNS FROM {table}")).await.unwrap();
+    let created = tidb_rows(tidb, &format!("SHOW CREATE TABLE {table}")).await.unwrap().concat();
+    let is_random = created.iter().flatten().any(|text| text.contains("AUTO_RANDOM("));
+    let extra = |column: &[Option<String>]| column[5].clone().unwrap_or_default();
+    let is_automatic = |column: &[Option<String>]| {
+        extra(column).contains("auto_increment") || is_random && column[3].as_deref() == Some("PRI")
+    };
+    let given =
+        described.iter().filter(|it| !is_automatic(it) && !extra(it).contains(" GENERATED"));
+    let given: Vec<_> = given.map(|column| format!("`{}`", column[0].as_ref().unwrap())).collect();
+    let copy = match given.join(", ") {
+        none if none.is_empty() => format!("INTO {table} VALUES ()"),
+        columns => {
+            format!("INTO {table} ({columns}) SELECT {columns} FROM {table} USE INDEX () LIMIT 1")
+        }
+    };
+    if let Err(error) = tidb.query_drop(format!("INSERT {copy}")).await {
+        let (error, has_ids) = (error.to_string(), described.iter().any(|it| is_automatic(it)));
+        assert!(
+            error.contains("Duplicate entry") && !(has_ids && error.contains("PRIMARY")),
+            "{error}"
+        );
+        tidb.query_drop(format!("REPLACE {copy}")).await.unwrap();
+    }
+}
+
+/// The cells of a query's rows, with NULL spelt out, a row to a line.
+pub async fn text(session: &mut Session, sql: &str) -> String {
+    let line = |row: Vec<Option<String>>| {
+        row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>().join(" ")
+    };
+    rows(session, sql).await.unwrap().1.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A query of the numbers from 1 to 10 to the power of `digits`, as column `n`.
+pub fn numbers(digits: u32) -> String {
+    let ten =
+        (0..10).map(|digit| format!("SELECT {digit} AS d")).collect::<Vec<_>>().join(" UNION ALL ");
+    let terms: Vec<_> = (0..digits).map(|at| format!("{} * d{at}.d", 10_u32.pow(at))).collect();
+    let tables: Vec<_> = (0..digits).map(|at| format!("({ten}) d{at}")).collect();
+    format!("(SELECT 1 + {} AS n FROM {}) numbers", terms.join(" + "), tables.join(", "))
 }

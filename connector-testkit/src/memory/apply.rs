@@ -1,133 +1,278 @@
-//! What each kind of write does to a table's rows.
+//! What each kind of write does to a table's rows, a row at a time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use connector_sdk::arrow::array::{Array, AsArray, RecordBatch, new_null_array};
-use connector_sdk::arrow::compute::interleave;
-use connector_sdk::arrow::row::Rows;
+use connector_sdk::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use connector_sdk::arrow::compute::concat_batches;
+use connector_sdk::arrow::datatypes::Schema;
 use connector_sdk::eval::{self, RowKeys};
 use connector_sdk::expr::col;
-use connector_sdk::write::{Change, Changes, Mode};
+use connector_sdk::write::{Change, Clauses, Counts, Duplicates, Mode, Set, WriteRequest};
 use connector_sdk::{Error, ErrorKind, Result, Value};
 
 use super::store::Stored;
 
 #[derive(Clone)]
 pub(super) enum Action {
-    /// Whole rows, and the columns that the user gave.
-    Rows(Mode, Vec<String>),
-    Changes,
+    Rows(WriteRequest),
+    Changes(Clauses),
 }
 
-/// Where a row of the result comes from: the old rows, the new values, or both.
-#[derive(Clone, Copy)]
-struct Origin {
-    old: Option<usize>,
-    new: Option<usize>,
+/// The number of a unique key, and a row's values in it.
+type Key = (usize, Vec<u8>);
+
+/// The table's rows after the write, and what it did.
+pub(super) fn apply(
+    table: &Stored,
+    action: &Action,
+    input: &RecordBatch,
+) -> Result<(RecordBatch, Counts)> {
+    let mut rows = Rows::of(table)?;
+    match action {
+        Action::Rows(request) => rows.write(request, input)?,
+        Action::Changes(clauses) => rows.change(clauses, input)?,
+    }
+    let all = rows.slots.iter().flatten();
+    Ok((compacted(&concat_batches(table.rows.schema_ref(), all)?)?, rows.counts))
 }
 
-/// The table's rows after the write.
-pub(super) fn apply(table: &Stored, action: &Action, input: &RecordBatch) -> Result<RecordBatch> {
-    let old = &table.rows;
-    let mut origins: Vec<_> =
-        (0..old.num_rows()).map(|row| Some(Origin { old: Some(row), new: None })).collect();
-    let added = |row| Some(Origin { old: None, new: Some(row) });
-    let rows = match action {
-        Action::Rows(Mode::Upsert | Mode::Replace, given) => {
-            let keys = RowKeys::new(sort_keys(old, &table.primary_key)?)?;
-            let (old_keys, new_keys) = (keys.of(old)?, keys.of(input)?);
-            let mut places = places(&old_keys);
-            let keeps = matches!(action, Action::Rows(Mode::Upsert, _));
-            for (row, key) in new_keys.iter().enumerate() {
-                let place = *places.entry(key.data()).or_insert(origins.len());
-                origins.resize(origins.len().max(place + 1), None);
-                let old = (keeps && place < old.num_rows()).then_some(place);
-                origins[place] = Some(Origin { old, new: Some(row) });
-            }
-            assemble(old, input, given, &origins)?
+/// Each row has brought along all the buffers of the batch that it was cut from.
+fn compacted(rows: &RecordBatch) -> Result<RecordBatch> {
+    let columns = rows.columns().iter().map(|column| -> ArrayRef {
+        match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+            (Some(texts), _) => Arc::new(texts.gc()),
+            (_, Some(bytes)) => Arc::new(bytes.gc()),
+            _ => column.clone(),
         }
-        Action::Rows(mode, given) => {
-            match mode {
-                Mode::Overwrite(None) => origins.clear(),
-                Mode::Overwrite(Some(filter)) => {
-                    let goes = eval::evaluate(filter, old)?;
-                    let doomed = origins.iter_mut().zip(goes.as_boolean());
-                    doomed
-                        .filter(|(_, goes)| *goes == Some(true))
-                        .for_each(|(origin, _)| *origin = None);
+    });
+    eval::batch_of(rows.schema(), columns.collect(), rows.num_rows())
+}
+
+struct Rows<'a> {
+    table: &'a Stored,
+    /// The unique keys, the primary one first.
+    keys: Vec<(&'a [String], RowKeys)>,
+    /// Each holds a batch of one row, until that is deleted.
+    slots: Vec<Option<RecordBatch>>,
+    owners: HashMap<Key, usize>,
+    counts: Counts,
+}
+
+impl<'a> Rows<'a> {
+    fn of(table: &'a Stored) -> Result<Self> {
+        let unique = table.keys.iter().filter(|key| key.unique).map(|key| &key.columns);
+        let unique = [&table.primary_key].into_iter().chain(unique).filter(|it| !it.is_empty());
+        let keys = unique.map(|columns| Ok((&columns[..], ordering(&table.rows, columns)?)));
+        let keys = keys.collect::<Result<_>>()?;
+        let mut rows = Self {
+            table,
+            keys,
+            slots: Vec::new(),
+            owners: HashMap::new(),
+            counts: Counts::default(),
+        };
+        each(&table.rows).try_for_each(|row| rows.put(rows.slots.len(), row))?;
+        Ok(rows)
+    }
+
+    fn write(&mut self, request: &WriteRequest, input: &RecordBatch) -> Result<()> {
+        if let Mode::Overwrite(filter) = &request.mode {
+            let goes =
+                filter.as_ref().map(|it| eval::evaluate(it, &self.table.rows)).transpose()?;
+            let stays = |slot| {
+                goes.as_ref().is_some_and(|it| it.is_null(slot) || !it.as_boolean().value(slot))
+            };
+            (0..self.slots.len())
+                .filter(|slot| !stays(*slot))
+                .try_for_each(|it| self.delete(it))?;
+        }
+        let watched = if request.mode == Mode::Upsert { 1 } else { self.keys.len() };
+        for row in self.chosen(&request.duplicates, input, watched)? {
+            let keys = self.keys_of(&row)?.into_iter().filter(|(key, _)| *key < watched);
+            let clashes: Vec<_> = keys.filter_map(|key| self.owners.get(&key).copied()).collect();
+            match (&request.mode, clashes.first()) {
+                (Mode::Ignore, Some(_)) => self.counts.skipped += 1,
+                (Mode::Replace, Some(slot)) if self.slots[*slot].as_ref() == Some(&row) => {
+                    self.counts.unchanged += 1
                 }
-                _ => {}
+                (Mode::Replace, _) => {
+                    BTreeSet::from_iter(clashes).into_iter().try_for_each(|it| self.delete(it))?;
+                    self.insert(row)?;
+                }
+                (Mode::Upsert, Some(slot)) => {
+                    let given = request.given.iter().map(|name| row.schema().index_of(name));
+                    let given = row.project(&given.collect::<Result<Vec<_>, _>>()?)?;
+                    let old = self.take(*slot)?;
+                    self.update(*slot, &old, with(&old, &given, &[])?)?;
+                }
+                (Mode::OnDuplicate(sets), Some(slot)) => {
+                    let old = self.take(*slot)?;
+                    let new = sets.iter().try_fold(old.clone(), |it, set| after(set, &it, &row))?;
+                    self.update(*slot, &old, new)?;
+                }
+                _ => self.insert(row)?,
             }
-            origins.extend((0..input.num_rows()).map(added));
-            assemble(old, input, given, &origins)?
         }
-        Action::Changes => {
-            let Changes { kinds, ids, values } = Changes::of(input, table.primary_key.len())?;
-            let keys = RowKeys::new(sort_keys(old, &table.primary_key)?)?;
-            let ids =
-                RecordBatch::try_from_iter(table.primary_key.iter().zip(ids.columns().to_vec()))?;
-            let (old_keys, ids) = (keys.of(old)?, keys.of(&ids)?);
-            let mut places = places(&old_keys);
-            for (row, (kind, id)) in kinds.into_iter().zip(&ids).enumerate() {
-                if kind == Change::Insert {
-                    origins.push(added(row));
+        Ok(())
+    }
+
+    /// The rows of the input that are to take effect, going by its first so many keys.
+    fn chosen(
+        &mut self,
+        duplicates: &Duplicates,
+        input: &RecordBatch,
+        watched: usize,
+    ) -> Result<Vec<RecordBatch>> {
+        let input = eval::select(self.table.rows.schema_ref(), input)?;
+        let rows: Vec<_> = each(&input).collect();
+        let ranks = match duplicates {
+            Duplicates::InOrder => return Ok(rows),
+            Duplicates::Greatest(by) => {
+                Some(ordering(&input, std::slice::from_ref(by))?.of(&input)?)
+            }
+            _ => None,
+        };
+        let mut groups = HashMap::<Key, Vec<usize>>::new();
+        for (number, row) in rows.iter().enumerate() {
+            for key in self.keys_of(row)?.into_iter().filter(|(key, _)| *key < watched) {
+                groups.entry(key).or_default().push(number);
+            }
+        }
+        let mut lost = HashSet::new();
+        for ((key, _), mut group) in groups {
+            let rank = |row: &usize| ranks.as_ref().map(|ranks| ranks.row(*row));
+            group.sort_by_key(rank);
+            let Some((best, others)) = group.split_last() else { continue };
+            let is_rival = |row: &&usize| ranks.is_none() || rows[**row] != rows[*best];
+            if others.iter().filter(is_rival).any(|row| rank(row) == rank(best)) {
+                return Err(self.duplicate(key, &rows[*best]));
+            }
+            lost.extend(others.iter().copied());
+        }
+        self.counts.skipped += lost.len() as u64;
+        Ok(rows.into_iter().zip(0..).filter(|(_, at)| !lost.contains(at)).map(|it| it.0).collect())
+    }
+
+    /// All old rows go before any new one comes, so that two rows can exchange keys.
+    fn change(&mut self, clauses: &Clauses, input: &RecordBatch) -> Result<()> {
+        let schema = self.table.rows.schema();
+        let nulls = schema.fields().iter().map(|field| new_null_array(field.data_type(), 1));
+        let blank =
+            schema.fields().iter().map(|it| it.name()).zip(nulls).map(|it| (it.0, it.1, true));
+        let (blank, mut coming) = (RecordBatch::try_from_iter_with_nullable(blank)?, Vec::new());
+        for changes in clauses.split(input)? {
+            for (id, values) in each(&changes.ids).zip(each(&changes.values)) {
+                if changes.change == Change::Insert {
+                    coming.push((None, with(&blank, &values, &[])?));
                     continue;
                 }
-                let place = places.remove(id.data());
-                let place = place
-                    .ok_or_else(|| Error::invalid("a row is changed twice, or does not exist"))?;
-                origins[place] =
-                    (kind == Change::Update).then_some(Origin { old: Some(place), new: Some(row) });
+                let key = (0, self.keys[0].1.of(&id)?.row(0).data().to_vec());
+                let slot = self.owners.get(&key).copied();
+                let slot = slot.ok_or_else(|| {
+                    Error::new(ErrorKind::Duplicate, "a row is changed twice, or does not exist")
+                })?;
+                if changes.change == Change::Delete {
+                    self.delete(slot)?;
+                    continue;
+                }
+                let old = self.take(slot)?;
+                coming.push((Some((slot, old.clone())), with(&old, &values, &changes.defaults)?));
             }
-            let given: Vec<_> =
-                values.schema().fields().iter().map(|field| field.name().clone()).collect();
-            assemble(old, &values, &given, &origins)?
         }
-    };
-    table.unique_keys.iter().try_for_each(|key| check_unique(&rows, key))?;
-    Ok(rows)
-}
-
-fn sort_keys(rows: &RecordBatch, columns: &[String]) -> Result<Vec<connector_sdk::expr::SortKey>> {
-    columns.iter().map(|name| col(name).asc().bind(rows.schema_ref())).collect()
-}
-
-fn places(keys: &Rows) -> HashMap<&[u8], usize> {
-    keys.iter().map(|key| key.data()).zip(0..).collect()
-}
-
-/// A row with both origins takes its `given` columns from `new`, and the others from `old`.
-fn assemble(
-    old: &RecordBatch,
-    new: &RecordBatch,
-    given: &[String],
-    origins: &[Option<Origin>],
-) -> Result<RecordBatch> {
-    let columns = old.schema_ref().fields().iter().zip(old.columns()).map(|(field, old_values)| {
-        let nulls = || new_null_array(field.data_type(), new.num_rows());
-        let new_values = new.column_by_name(field.name()).cloned().unwrap_or_else(nulls);
-        let is_given = given.contains(field.name());
-        let picks = origins.iter().flatten().filter_map(|origin| {
-            let new = origin.new.filter(|_| is_given || origin.old.is_none());
-            new.map(|row| (1, row)).or(origin.old.map(|row| (0, row)))
-        });
-        Ok(interleave(&[old_values, &new_values], &picks.collect::<Vec<_>>())?)
-    });
-    eval::batch_of(old.schema(), columns.collect::<Result<_>>()?, origins.iter().flatten().count())
-}
-
-fn check_unique(rows: &RecordBatch, key: &[String]) -> Result<()> {
-    let columns: Vec<_> = key.iter().filter_map(|name| rows.column_by_name(name)).collect();
-    let keys = RowKeys::new(sort_keys(rows, key)?)?.of(rows)?;
-    let mut seen = HashSet::new();
-    for (row, value) in keys.iter().enumerate() {
-        if columns.iter().all(|column| column.is_valid(row)) && !seen.insert(value) {
-            let values: Vec<_> =
-                columns.iter().map(|column| Value::at(column, row).to_string()).collect();
-            let message =
-                format!("duplicate entry '{}' for key ({})", values.join("-"), key.join(", "));
-            return Err(Error::new(ErrorKind::Duplicate, message));
-        }
+        coming.into_iter().try_for_each(|(old, new)| match old {
+            Some((slot, old)) => self.update(slot, &old, new),
+            None => self.insert(new),
+        })
     }
-    Ok(())
+
+    fn insert(&mut self, row: RecordBatch) -> Result<()> {
+        self.counts.inserted += 1;
+        self.put(self.slots.len(), row)
+    }
+
+    fn update(&mut self, slot: usize, old: &RecordBatch, new: RecordBatch) -> Result<()> {
+        let is_same = old.columns() == new.columns();
+        *if is_same { &mut self.counts.unchanged } else { &mut self.counts.updated } += 1;
+        self.put(slot, new)
+    }
+
+    fn delete(&mut self, slot: usize) -> Result<()> {
+        self.counts.deleted += 1;
+        self.take(slot).map(drop)
+    }
+
+    fn put(&mut self, slot: usize, row: RecordBatch) -> Result<()> {
+        let row = eval::select(self.table.rows.schema_ref(), &row)?;
+        for key in self.keys_of(&row)? {
+            if self.owners.insert(key.clone(), slot).is_some() {
+                return Err(self.duplicate(key.0, &row));
+            }
+        }
+        self.slots.resize(self.slots.len().max(slot + 1), None);
+        self.slots[slot] = Some(row);
+        Ok(())
+    }
+
+    fn take(&mut self, slot: usize) -> Result<RecordBatch> {
+        let row = self.slots[slot].take().ok_or_else(|| Error::internal("a row is gone"))?;
+        self.keys_of(&row)?.iter().for_each(|key| _ = self.owners.remove(key));
+        Ok(row)
+    }
+
+    /// A key with a NULL in it is shared with no row.
+    fn keys_of(&self, row: &RecordBatch) -> Result<Vec<Key>> {
+        let is_null = |name: &String| row.column_by_name(name).is_none_or(|it| it.is_null(0));
+        let whole =
+            self.keys.iter().enumerate().filter(|(_, (names, _))| !names.iter().any(is_null));
+        whole.map(|(at, (_, keys))| Ok((at, keys.of(row)?.row(0).data().to_vec()))).collect()
+    }
+
+    fn duplicate(&self, key: usize, row: &RecordBatch) -> Error {
+        let names = self.keys[key].0;
+        let values = names.iter().filter_map(|name| row.column_by_name(name));
+        let values: Vec<_> = values.map(|column| Value::at(column, 0).to_string()).collect();
+        let message =
+            format!("duplicate entry '{}' for key ({})", values.join("-"), names.join(", "));
+        Error::new(ErrorKind::Duplicate, message)
+    }
+}
+
+/// Fails if the table's rows repeat one of its unique keys.
+pub(super) fn check_keys(table: &Stored) -> Result<()> {
+    Rows::of(table).map(drop)
+}
+
+fn each(rows: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    (0..rows.num_rows()).map(|row| rows.slice(row, 1))
+}
+
+fn ordering(rows: &RecordBatch, columns: &[String]) -> Result<RowKeys> {
+    RowKeys::new(
+        columns.iter().map(|it| col(it).asc().bind(rows.schema_ref())).collect::<Result<_>>()?,
+    )
+}
+
+/// The row with `values` in their columns, and NULL, which is every default, in `defaults`.
+fn with(row: &RecordBatch, values: &RecordBatch, defaults: &[String]) -> Result<RecordBatch> {
+    let columns = row.schema_ref().fields().iter().zip(row.columns()).map(|(field, old)| {
+        let new: ArrayRef = match values.column_by_name(field.name()) {
+            Some(given) => eval::cast(given, field.data_type())?,
+            None if defaults.contains(field.name()) => new_null_array(field.data_type(), 1),
+            None => old.clone(),
+        };
+        Ok((field.name(), new, true))
+    });
+    Ok(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?)
+}
+
+fn after(set: &Set, stored: &RecordBatch, inserted: &RecordBatch) -> Result<RecordBatch> {
+    let Some(value) = &set.value else {
+        return with(stored, &stored.project(&[])?, std::slice::from_ref(&set.column));
+    };
+    let names = inserted.schema_ref().fields().iter().map(|field| Set::inserted(field).into());
+    let fields: Vec<_> = stored.schema_ref().fields().iter().cloned().chain(names).collect();
+    let columns = [stored.columns(), inserted.columns()].concat();
+    let value = eval::evaluate(value, &RecordBatch::try_new(Schema::new(fields).into(), columns)?)?;
+    with(stored, &RecordBatch::try_from_iter([(&set.column, value)])?, &[])
 }

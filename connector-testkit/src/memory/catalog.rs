@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use connector_sdk::arrow::array::RecordBatch;
-use connector_sdk::arrow::datatypes::{Schema, SchemaRef};
+use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::scan::Reads;
 use connector_sdk::write::{BatchWrites, Committer, JointWrites, RowChanges, StreamingWrite};
 use connector_sdk::{
-    Catalog, Collation, Context, Ddl, Error, ErrorKind, FieldExt, Result, Table, TableDefinition,
-    TableName, Transaction, find_column,
+    Alteration, Catalog, Context, Ddl, Error, ErrorKind, Result, Table, TableDefinition, TableName,
+    Transaction,
 };
 
 use super::Options;
+use super::define::{altered, define};
 use super::store::{Store, Stored, Version, no_namespace};
 use super::write::Pending;
 
@@ -78,38 +78,30 @@ impl Ddl for MemoryCatalog {
             dropped.map(drop).ok_or_else(|| name.not_found())
         })
     }
-}
 
-fn define(id: u64, definition: &TableDefinition) -> Result<Stored> {
-    if let Some(property) = definition.properties.keys().next() {
-        return Err(Error::unsupported(format!("a memory table has no property {property}")));
+    fn renames(&self) -> bool {
+        true
     }
-    let schema = Schema::new(definition.columns.clone());
-    for (position, column) in schema.fields().iter().enumerate() {
-        column.collation().map(Collation::named).transpose()?;
-        let name = column.name().to_lowercase();
-        if schema.fields()[..position].iter().any(|other| other.name().to_lowercase() == name) {
-            return Err(Error::invalid(format!("two columns are named {name}")));
-        }
+
+    async fn rename_table(&self, name: &TableName, to: &TableName) -> Result<()> {
+        self.store.commit(|next| {
+            let stored = next.namespace_mut(&name.namespace)?.remove(&name.table.to_lowercase());
+            let stored = stored.ok_or_else(|| name.not_found())?;
+            match next.namespace_mut(&to.namespace)?.insert(to.table.to_lowercase(), stored) {
+                Some(_) => Err(taken(format!("table {to}"))),
+                None => Ok(()),
+            }
+        })
     }
-    let spelled = |names: &Vec<String>| -> Result<Vec<String>> {
-        names.iter().map(|name| Ok(find_column(&schema, name)?.1.name().clone())).collect()
-    };
-    let unique = definition.keys.iter().filter(|key| key.unique).map(|key| &key.columns);
-    let unique = unique.chain([&definition.primary_key]).filter(|columns| !columns.is_empty());
-    let primary_key = spelled(&definition.primary_key)?;
-    let fields = schema.fields().iter().map(|field| {
-        let nullable = field.is_nullable() && !primary_key.contains(field.name());
-        field.as_ref().clone().with_nullable(nullable)
-    });
-    Ok(Stored {
-        id,
-        changed: 0,
-        unique_keys: unique.map(spelled).collect::<Result<_>>()?,
-        rows: RecordBatch::new_empty(Arc::new(Schema::new(fields.collect::<Vec<_>>()))),
-        primary_key,
-        markers: Default::default(),
-    })
+
+    async fn alter_table(&self, name: &TableName, changes: &[Alteration]) -> Result<()> {
+        self.store.commit(|next| {
+            let alter = |table: Stored, change| altered(self.store.next_id(), &table, change);
+            let stored = changes.iter().try_fold(next.table(name)?.clone(), alter)?;
+            next.namespace_mut(&name.namespace)?.insert(name.table.to_lowercase(), stored);
+            Ok(())
+        })
+    }
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 
 mod apply;
 mod catalog;
+mod define;
 mod scan;
 mod store;
 mod write;

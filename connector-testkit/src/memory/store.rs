@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::write::Marker;
-use connector_sdk::{Error, Result, TableName};
+use connector_sdk::{Error, Key, Result, TableName};
 use parking_lot::Mutex;
 
 use crate::Fault;
@@ -25,8 +25,8 @@ pub(super) struct Stored {
     /// The version that last changed its rows.
     pub changed: u64,
     pub primary_key: Vec<String>,
-    /// The columns of each unique key, the primary one included.
-    pub unique_keys: Vec<Vec<String>>,
+    /// Its other keys. Each has a name.
+    pub keys: Vec<Key>,
     pub rows: RecordBatch,
     pub markers: HashMap<String, Marker>,
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::write::*;
@@ -13,22 +14,21 @@ use serde::{Deserialize, Serialize};
 
 use super::apply::{self, Action};
 use super::catalog::MemoryTable;
-use super::store::{Store, Version};
+use super::store::{Store, Stored, Version};
 use crate::Fault;
 
 #[async_trait]
 impl BatchWrites for MemoryTable {
     fn offers(&self, mode: &Mode) -> bool {
-        matches!(mode, Mode::Append | Mode::Overwrite(_)) || !self.stored.primary_key.is_empty()
+        !matches!(mode, Mode::Upsert | Mode::Replace) || !self.stored.primary_key.is_empty()
+    }
+
+    fn settles(&self, _duplicates: &Duplicates) -> bool {
+        true
     }
 
     async fn build(&self, request: WriteRequest) -> Result<Write> {
-        Ok(self.write(
-            Action::Rows(request.mode, request.given),
-            request.schema,
-            request.joint,
-            None,
-        ))
+        Ok(self.write(Action::Rows(request.clone()), request.schema, request.joint, None))
     }
 }
 
@@ -39,7 +39,7 @@ impl RowChanges for MemoryTable {
     }
 
     async fn build(&self, request: ChangeRequest) -> Result<Write> {
-        Ok(self.write(Action::Changes, request.schema, request.joint, None))
+        Ok(self.write(Action::Changes(request.clauses), request.schema, request.joint, None))
     }
 }
 
@@ -54,12 +54,8 @@ impl StreamingWrite for MemoryTable {
     }
 
     async fn build(&self, epoch: Epoch, request: WriteRequest) -> Result<Write> {
-        Ok(self.write(
-            Action::Rows(request.mode, request.given),
-            request.schema,
-            false,
-            Some(epoch),
-        ))
+        let action = Action::Rows(request.clone());
+        Ok(self.write(action, request.schema, false, Some(epoch)))
     }
 }
 
@@ -131,26 +127,35 @@ impl Pending {
         let conflict = |what: &str| Error::new(ErrorKind::Conflict, format!("table {name} {what}"));
         let table =
             next.namespace_mut(&name.namespace).ok().and_then(|all| all.get_mut(&name.table));
-        let table =
-            table.filter(|table| table.id == read.id).ok_or_else(|| conflict("was dropped"))?;
+        let table = table
+            .filter(|table| table.id == read.id)
+            .ok_or_else(|| conflict("was dropped or altered"))?;
         if let Some(epoch) = &intent.epoch {
             match epoch.turn(table.markers.get(&epoch.stream)) {
                 Turn::Due => table.markers.insert(epoch.stream.clone(), epoch.to.clone()),
                 Turn::Done => return Ok(false),
                 Turn::Missed => return Err(conflict("holds another offset for this stream")),
             };
-        } else if !matches!(intent.action, Action::Rows(Mode::Append, _))
+        } else if !matches!(&intent.action, Action::Rows(request) if request.mode == Mode::Append)
             && table.changed != read.changed
         {
             return Err(conflict("was changed by another transaction"));
         }
+        (table.rows, _) = self.applied(table, intent, messages)?;
+        table.changed = number;
+        Ok(true)
+    }
+
+    fn applied(
+        &self,
+        table: &Stored,
+        intent: &Intent,
+        messages: &[Staged],
+    ) -> Result<(RecordBatch, Counts)> {
         let staged = self.store.staged.lock();
         let own = messages.iter().filter(|message| message.write == intent.id);
         let batches = own.filter_map(|message| staged.get(&(message.write, message.attempt)));
-        table.rows =
-            apply::apply(table, &intent.action, &concat_batches(&intent.schema, batches)?)?;
-        table.changed = number;
-        Ok(true)
+        apply::apply(table, &intent.action, &concat_batches(&intent.schema, batches)?)
     }
 
     fn unstage(&self) {
@@ -194,7 +199,9 @@ impl BatchWrite for MemoryWrite {
     /// here needs that, but it has hosts do all that a staged write can ask of them.
     fn stages(&self) -> Vec<Stage> {
         let key = self.intent.table.primary_key();
-        if key.is_empty() || matches!(self.intent.action, Action::Changes) {
+        let may_sort =
+            matches!(&self.intent.action, Action::Rows(it) if it.duplicates != Duplicates::InOrder);
+        if key.is_empty() || !may_sort {
             return vec![Stage::new("stage")];
         }
         let ranges = Stage::new("stage").distributed(Distribution::Ranges(key.clone()));
@@ -215,6 +222,11 @@ impl BatchWrite for MemoryWrite {
 
     async fn plan(&mut self, input: &StageInput) -> Result<Spec> {
         Ok(Spec { write: self.intent.id, passes_on: input.stage + 1 < self.stages().len() })
+    }
+
+    /// By a trial on the snapshot. Only an append can commit on any other version.
+    fn counts(&self, messages: &Vec<Staged>) -> Option<Counts> {
+        Some(self.pending.applied(&self.intent.table.stored, &self.intent, messages).ok()?.1)
     }
 
     async fn commit(self, messages: Vec<Staged>) -> Outcome<Self> {

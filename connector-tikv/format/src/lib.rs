@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`codec`] | Single values: numbers, byte strings, decimals, times and flagged datums |
 //! | [`key`] | Record, index and metadata keys |
+//! | [`raw`] | Arrays that hold stored values with no loss |
 //! | [`row`] | The values stored under record and index keys |
 //! | [`schema`] | The definitions of databases, tables, columns and indexes |
 //!
@@ -18,9 +19,10 @@ mod decode;
 mod encode;
 mod error;
 pub mod key;
+pub mod raw;
 pub mod row;
 pub mod schema;
 
 pub use decode::{ChunkDecoder, Form, RowDecoder, ZeroDates};
-pub use encode::{Entries, KeyColumn, TableEncoder};
+pub use encode::{Entries, KeyColumn, Rows, TableEncoder};
 pub use error::{Error, ErrorKind, Result};

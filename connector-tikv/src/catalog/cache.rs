@@ -9,7 +9,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use connector_sdk::{Error, Result, TableName};
 use connector_tikv_format::key::meta as key;
-use connector_tikv_format::schema::{DbInfo, Name, TableInfo};
+use connector_tikv_format::schema::{DbInfo, ForeignKey, Name, TableInfo};
+use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -40,6 +41,8 @@ pub(super) struct Definitions {
     version: Version,
     pub databases: Vec<DbInfo>,
     listings: HashMap<i64, OnceCell<Arc<Listing>>>,
+    /// For each table that a foreign key refers to, in lower case, a table that has such a key.
+    referrers: OnceCell<HashMap<TableName, TableName>>,
 }
 
 /// A database's tables, by their names in lower case.
@@ -48,6 +51,7 @@ type Listing = HashMap<Arc<str>, Arc<Entry>>;
 struct Entry {
     id: i64,
     name: Name,
+    foreign_keys: Vec<ForeignKey>,
     info: OnceCell<Arc<TableInfo>>,
 }
 
@@ -58,15 +62,15 @@ pub(super) struct Diff {
     pub version: i64,
     pub schema_id: i64,
     pub table_id: i64,
-    old_schema_id: i64,
-    old_table_id: i64,
+    pub old_schema_id: i64,
+    pub old_table_id: i64,
     regenerate_schema_map: bool,
     affected_options: Option<Vec<Self>>,
 }
 
 impl Diff {
-    pub fn of(version: i64, schema_id: i64, table_id: i64) -> Self {
-        Self { version, schema_id, table_id, ..Self::default() }
+    pub fn of(schema_id: i64, table_id: i64) -> Self {
+        Self { schema_id, table_id, ..Self::default() }
     }
 }
 
@@ -83,7 +87,8 @@ impl Cache {
         }
         let databases = meta::databases(snapshot).await?;
         let listings = databases.iter().map(|database| (database.id, OnceCell::new())).collect();
-        let definitions = Arc::new(Definitions { version, databases, listings });
+        let definitions =
+            Arc::new(Definitions { version, databases, listings, referrers: OnceCell::new() });
         if let Some(older) = newest.filter(|known| known.version < version) {
             definitions.carry_over(&older, snapshot).await?;
         }
@@ -145,6 +150,35 @@ impl Definitions {
         Ok((database, entry.info.get_or_try_init(read).await?.clone()))
     }
 
+    /// A table with a foreign key that refers to `name`, if there is any.
+    pub async fn referrer(
+        &self,
+        snapshot: &Snapshot,
+        name: &TableName,
+    ) -> Result<Option<TableName>> {
+        let list = || async {
+            let listings = self.databases.iter().map(|database| self.listing(snapshot, database));
+            let listings: Vec<_> =
+                stream::iter(listings.collect::<Vec<_>>()).buffered(8).try_collect().await?;
+            let mut referrers = HashMap::new();
+            for (database, listing) in self.databases.iter().zip(listings) {
+                for entry in listing.values() {
+                    // Keys from before TiDB 6.6 are not enforced.
+                    for key in entry.foreign_keys.iter().filter(|key| key.version > 0) {
+                        let parent = TableName::new(&key.ref_schema.lower, &key.ref_table.lower);
+                        referrers.insert(
+                            parent,
+                            TableName::new(database.name.as_str(), entry.name.as_str()),
+                        );
+                    }
+                }
+            }
+            Ok::<_, Error>(referrers)
+        };
+        let name = TableName::new(Name::new(&name.namespace).lower, Name::new(&name.table).lower);
+        Ok(self.referrers.get_or_try_init(list).await?.get(&name).cloned())
+    }
+
     async fn entry(&self, snapshot: &Snapshot, name: &TableName) -> Result<(&DbInfo, Arc<Entry>)> {
         let database = self
             .database(&name.namespace)
@@ -198,8 +232,16 @@ impl Definitions {
     }
 }
 
-fn entry(Listed { id, name, .. }: Listed) -> (Arc<str>, Arc<Entry>) {
-    (name.lower.as_str().into(), Arc::new(Entry { id, name, info: OnceCell::new() }))
+fn entry(Listed { id, name, fk_info, .. }: Listed) -> (Arc<str>, Arc<Entry>) {
+    (
+        name.lower.as_str().into(),
+        Arc::new(Entry {
+            id,
+            name,
+            foreign_keys: fk_info.unwrap_or_default(),
+            info: OnceCell::new(),
+        }),
+    )
 }
 
 /// Each database and table id that may have changed between two versions, if the diffs tell.

@@ -1,15 +1,15 @@
 //! TiDB's columns as Arrow fields, and back.
 
 use connector_sdk::arrow::datatypes::{DataType, Field};
-use connector_sdk::write::{Absent, Assignment, Casts};
-use connector_sdk::{Error, FieldExt, Members, Result, Scalar};
+use connector_sdk::{Collation, Error, FieldExt, Members, Result};
 use connector_tikv_format::ZeroDates;
-use connector_tikv_format::codec::Datum;
-use connector_tikv_format::schema::{ColumnDefault, ColumnInfo, TypeCode};
+use connector_tikv_format::schema::{self, ColumnInfo, FieldType, TypeCode};
 
 use super::Settings;
+use super::grammar::{self, quote_name};
+use crate::error::FromFormat;
 
-pub(super) fn field(column: &ColumnInfo, new_collations: bool, settings: &Settings) -> Field {
+pub(crate) fn field(column: &ColumnInfo, new_collations: bool, settings: &Settings) -> Field {
     let field_type = &column.field_type;
     let may_lose_date = settings.zero_dates == ZeroDates::Null
         && (field_type.code.has_date() || column.is_virtual());
@@ -39,38 +39,45 @@ pub(super) fn field(column: &ColumnInfo, new_collations: bool, settings: &Settin
     }
 }
 
-pub(super) fn assignment(column: &ColumnInfo, field: &Field) -> Assignment {
-    // NULL and 0 ask for an id there, so the driver must not refuse them.
-    if column.is_auto_increment() {
-        return Assignment { absent: Absent::Computed, casts: Casts::Own };
-    }
-    let absent = match column.current_default() {
-        _ if column.is_generated() => Absent::Computed,
-        Ok(ColumnDefault::Missing) => Absent::Refused,
-        Ok(ColumnDefault::Constant(Datum::Null)) => {
-            Absent::Default(Scalar::null(field.data_type()))
-        }
-        Ok(ColumnDefault::Constant(Datum::UInt(bits)))
-            if column.field_type.code == TypeCode::BIT =>
-        {
-            Absent::Default(bits.into())
-        }
-        Ok(ColumnDefault::Constant(_)) => {
-            let text = Scalar::from(column.default_text().unwrap_or_default());
-            // A TIMESTAMP's is stored in UTC.
-            let value = text
-                .cast(&column.field_type.arrow_type())
-                .and_then(|it| it.cast(field.data_type()));
-            // The write refuses by name a default that it cannot compute.
-            value.map_or(Absent::Computed, Absent::Default)
-        }
-        _ => Absent::Computed,
+/// A column of a CREATE TABLE. If `is_exact`, a native type is meant to be one of TiDB's. Otherwise
+/// it is passed over unless it is TiDB's name for the field's own type.
+pub(super) fn definition(field: &Field, is_in_key: bool, is_exact: bool) -> Result<String> {
+    let in_column = |error: Error| error.context(format!("column {}", field.name()));
+    // Field metadata may come from a file, so what goes into the statement is written anew.
+    let native = field.native_type().map(|text| grammar::parse_type(text).sdk().map_err(in_column));
+    let is_own = |native: &FieldType| {
+        let (own, theirs) = (field.data_type(), native.arrow_type());
+        *own == theirs
+            || (own.is_string() && theirs.is_string())
+            || (is_instant(own) && is_instant(&theirs))
     };
-    Assignment { absent, casts: Casts::Strict }
+    let native = match is_exact {
+        true => native.transpose()?,
+        false => {
+            native.and_then(Result::ok).filter(|it| is_own(it) && !(is_in_key && it.code.is_blob()))
+        }
+    };
+    let sql_type =
+        native.map_or_else(|| sql_type(field, is_in_key), |native| Ok(native.to_string()))?;
+    let is_meant = |name: &&str| {
+        *name != Collation::JSON && (is_exact || schema::Collation::by_name(name).is_some())
+    };
+    let collation =
+        field.collation().filter(is_meant).map(|name| format!(" COLLATE {}", quote_name(name)));
+    let not_null = if field.is_nullable() { "" } else { " NOT NULL" };
+    Ok(format!(
+        "{} {sql_type}{}{not_null}",
+        quote_name(field.name()),
+        collation.unwrap_or_default()
+    ))
+}
+
+fn is_instant(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(_, Some(_)))
 }
 
 /// The column type that holds every value of `field`. Text in a key needs a length.
-pub(super) fn sql_type(field: &Field, is_in_key: bool) -> Result<String> {
+fn sql_type(field: &Field, is_in_key: bool) -> Result<String> {
     use DataType::*;
     let data_type = field.data_type();
     let unsigned = if data_type.is_unsigned_integer() { " unsigned" } else { "" };
@@ -83,10 +90,14 @@ pub(super) fn sql_type(field: &Field, is_in_key: bool) -> Result<String> {
         Float32 => "float".into(),
         Float64 => "double".into(),
         Decimal128(digits, scale) | Decimal256(digits, scale) => {
-            format!("decimal({digits},{scale})")
+            format!("decimal({},{scale})", digits.min(&65))
         }
         Date32 => "date".into(),
         Timestamp(_, None) => format!("datetime({})", field.fraction_digits().unwrap_or(6)),
+        Timestamp(_, Some(_)) => format!("timestamp({})", field.fraction_digits().unwrap_or(6)),
+        Duration(_) => format!("time({})", field.fraction_digits().unwrap_or(6)),
+        List(item) if *item.data_type() == Float32 => "vector".into(),
+        _ if field.collation() == Some(Collation::JSON) => "json".into(),
         _ if data_type.is_string() => if is_in_key { "varchar(255)" } else { "longtext" }.into(),
         _ if data_type.is_binary() => if is_in_key { "varbinary(255)" } else { "longblob" }.into(),
         _ => {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use connector_sdk::{Error, Result};
 use connector_tikv_format::key::meta::{self, MetaKey};
-use connector_tikv_format::schema::{DbInfo, Name, SchemaState};
+use connector_tikv_format::schema::{DbInfo, ForeignKey, Name, SchemaState};
 use serde::Deserialize;
 
 use crate::cluster::{Cursor, Snapshot, prefix_range};
@@ -38,6 +38,8 @@ pub(super) struct Listed {
     pub id: i64,
     pub name: Name,
     state: SchemaState,
+    #[serde(default)]
+    pub fk_info: Option<Vec<ForeignKey>>,
 }
 
 impl Listed {

@@ -1,11 +1,12 @@
 //! TiDB's catalog, read from its keys in TiKV.
 
+mod backfill;
 mod bare;
+mod bookkeeping;
 mod cache;
 mod collations;
 mod columns;
 mod ddl;
-mod generated;
 mod grammar;
 mod histogram;
 mod ids;
@@ -17,24 +18,27 @@ mod table;
 mod tidb;
 mod transaction;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use connector_sdk::{
-    Catalog, Context, Ddl, Dialect, Result, Secret, Table, TableName, Transaction,
+    Catalog, Context, Ddl, Dialect, Error, Jobs, Result, Table, TableName, Transaction,
 };
 use tikv_client::{Timestamp, TimestampExt};
 use tokio::sync::OnceCell;
 
+pub(crate) use bookkeeping::{Book, Note};
 pub(crate) use collations::register as register_collations;
-pub(crate) use generated::Generated;
-pub(crate) use grammar::parse_expression;
+pub(crate) use columns::field as field_of;
+pub(crate) use grammar::{Volatile, is_json, parse_expression};
 pub(crate) use histogram::Histogram;
 pub(crate) use ids::Counter;
 pub(crate) use settings::{AccessPath, Settings};
 pub(crate) use statistics::{Statistics, Subject};
 pub(crate) use system::System;
-pub(crate) use table::{Definition, KeyPart, TikvTable};
+pub(crate) use table::{Definition, KeyPart, PARTITION_ID, ROW_ID, TikvTable};
+pub(crate) use tidb::RowDelta;
 pub(crate) use transaction::TikvTransaction;
 
 use crate::Options;
@@ -44,7 +48,8 @@ use crate::cluster::Cluster;
 #[derive(Clone)]
 pub struct TikvCatalog {
     cluster: Arc<Cluster>,
-    tidb: Option<Secret>,
+    tidb: Option<Arc<tidb::Tidb>>,
+    max_transaction_size: u64,
     /// Set once TiDB is seen to own the cluster, which it then does for good.
     system: Arc<OnceCell<Arc<System>>>,
     cache: Arc<cache::Cache>,
@@ -55,10 +60,11 @@ impl TikvCatalog {
     /// Connects to PD. A wrong address fails here, within a few seconds.
     pub async fn connect(options: Options) -> Result<Self> {
         register_collations();
-        options.tidb.as_ref().map(tidb::parse_url).transpose()?;
+        let tidb = options.tidb.as_ref().map(tidb::Tidb::at).transpose()?.map(Arc::new);
         Ok(Self {
             cluster: Cluster::connect(&options).await?,
-            tidb: options.tidb,
+            tidb,
+            max_transaction_size: options.max_transaction_size,
             system: Arc::default(),
             cache: Arc::default(),
             statistics: Arc::default(),
@@ -77,16 +83,46 @@ impl TikvCatalog {
     }
 
     /// Call it before the program ends. It lets garbage collection pass the snapshots that have been
-    /// dropped, which otherwise takes ten seconds, or two minutes once the process has gone.
+    /// dropped, which otherwise takes ten seconds, or two minutes once the process has gone. It
+    /// also waits until TiDB's statistics have been told of the rows that were written.
     pub async fn close(self) -> Result<()> {
+        if let Some(tidb) = &self.tidb {
+            tidb.send_counts(&self.cluster).await;
+        }
         self.cluster.release_holds().await
+    }
+
+    pub(crate) fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
+    }
+
+    /// TiDB's SQL port, or an error that says `why` it is needed.
+    pub(crate) fn tidb(&self, why: &str) -> Result<&tidb::Tidb> {
+        let refusal =
+            || Error::unsupported(format!("{why}; give its address with the tidb option"));
+        self.tidb.as_deref().ok_or_else(refusal)
+    }
+
+    /// Has TiDB's statistics learn, in the background, what a commit did to each table's partitions.
+    pub(crate) fn count_rows<'a>(
+        &self,
+        tables: impl Iterator<Item = (i64, &'a BTreeMap<i64, RowDelta>)>,
+    ) {
+        let Some(tidb) = self.tidb.clone() else { return };
+        tables.for_each(|(table_id, partitions)| tidb.count(table_id, partitions));
+        let cluster = self.cluster.clone();
+        tokio::spawn(async move { tidb.send_counts(&cluster).await });
     }
 }
 
 #[async_trait]
 impl Catalog for TikvCatalog {
     async fn begin(&self, context: &Context) -> Result<Arc<dyn Transaction>> {
-        Ok(Arc::new(TikvTransaction::begin(self, Settings::of(context)?).await?))
+        Ok(Arc::new(TikvTransaction::begin(self, Settings::of(context)?, None).await?))
+    }
+
+    fn jobs(&self) -> Option<&dyn Jobs> {
+        Some(self)
     }
 
     fn ddl(&self) -> Option<&dyn Ddl> {

@@ -1,9 +1,9 @@
-//! How a transaction reads, from its [`Context`].
+//! How a transaction reads and writes, from its [`Context`].
 
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use connector_sdk::{Context, Error, Result, Zone};
+use connector_sdk::{Context, Error, Result, Zone, parse_size};
 use connector_tikv_format::ZeroDates;
 
 use crate::cluster::{Replica, timestamp_at};
@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub as_of: Option<u64>,
     pub replica: Replica,
     pub access_path: AccessPath,
+    pub allow_auto_random_explicit_insert: bool,
+    pub max_transaction_size: Option<u64>,
 }
 
 /// Overrides the choice by cost, for where the estimates mislead.
@@ -36,6 +38,8 @@ impl Default for Settings {
             as_of: None,
             replica: Replica::Leader,
             access_path: AccessPath::Cheapest,
+            allow_auto_random_explicit_insert: false,
+            max_transaction_size: None,
         }
     }
 }
@@ -85,6 +89,20 @@ impl Settings {
                     value,
                     [("cheapest", Cheapest), ("table", Table), ("index", Index)],
                 )?;
+            }
+            "allow_auto_random_explicit_insert" => {
+                let choices = [
+                    ("off", false),
+                    ("on", true),
+                    ("0", false),
+                    ("1", true),
+                    ("false", false),
+                    ("true", true),
+                ];
+                self.allow_auto_random_explicit_insert = one_of(name, value, choices)?;
+            }
+            "max_transaction_size" => {
+                self.max_transaction_size = Some(parse_size(value).map_err(|it| it.context(name))?);
             }
             Context::AS_OF => {
                 let not_a_timestamp =

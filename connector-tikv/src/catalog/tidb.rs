@@ -1,53 +1,150 @@
-//! TiDB's SQL port, for DDL.
+//! TiDB's SQL port: for DDL, and for telling its statistics of our writes.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use connector_sdk::{Error, ErrorKind, Result, Secret};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder};
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::grammar::{quote_name, quote_text};
+use crate::cluster::Cluster;
 use crate::error::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// DDL waits its turn behind other jobs.
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(600);
+/// DDL waits its turn behind other jobs, and an index is built for every row.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const KEEPALIVE: Duration = Duration::from_secs(30);
+const STATISTICS_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The error says nothing of the text, which may hold a password.
-pub(super) fn parse_url(url: &Secret) -> Result<Opts> {
-    let options = Opts::from_url(url.expose());
-    let options = options.map_err(|_| {
-        Error::invalid("TiDB's address must look like mysql://user:password@host:port")
-    })?;
-    Ok(OptsBuilder::from_opts(options).prefer_socket(false).into())
+/// What TiDB's own sessions run. A table whose statistics are locked is left alone.
+const ADD_COUNTS: &str = "INSERT INTO mysql.stats_meta (version, table_id, modify_count, count) \
+    SELECT ?, ?, ?, GREATEST(?, 0) FROM DUAL \
+    WHERE NOT EXISTS (SELECT 1 FROM mysql.stats_table_locked WHERE table_id = ?) \
+    ON DUPLICATE KEY UPDATE version = VALUES(version), modify_count = modify_count + VALUES(modify_count), \
+    count = GREATEST(CAST(count AS SIGNED) + ?, 0)";
+
+/// What a write did to the rows of one table or partition.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct RowDelta {
+    pub added: i64,
+    pub modified: u64,
 }
 
-pub(super) async fn execute(url: &Secret, statement: &str) -> Result<()> {
-    let options = parse_url(url)?;
-    let place = format!("TiDB at {}:{}", options.ip_or_hostname(), options.tcp_port());
-    let mut connection = match timeout(CONNECT_TIMEOUT, Conn::new(options)).await {
-        Ok(connected) => {
-            connected.map_err(|error| failure(error, Error::unavailable).context(&place))?
+pub(crate) struct Tidb {
+    options: Opts,
+    unsent: parking_lot::Mutex<BTreeMap<i64, RowDelta>>,
+    /// Whoever holds it is sending counts. Those that come meanwhile go together afterwards.
+    connection: tokio::sync::Mutex<Option<Conn>>,
+}
+
+impl Tidb {
+    /// The error says nothing of the text, which may hold a password.
+    pub(super) fn at(url: &Secret) -> Result<Self> {
+        let options = Opts::from_url(url.expose()).map_err(|_| {
+            Error::invalid("TiDB's address must look like mysql://user:password@host:port")
+        })?;
+        let options =
+            OptsBuilder::from_opts(options).prefer_socket(false).tcp_keepalive(Some(KEEPALIVE));
+        Ok(Self {
+            options: options.into(),
+            unsent: Default::default(),
+            connection: Default::default(),
+        })
+    }
+
+    /// Runs a statement, `within` a database and a time zone if those matter to it.
+    pub async fn execute(&self, statement: &str, within: Option<(&str, &str)>) -> Result<()> {
+        let mut connection = self.connect().await?;
+        let unknown = |cause: String| {
+            Error::new(
+                ErrorKind::OutcomeUnknown,
+                format!("the statement may or may not have run: {cause}"),
+            )
+        };
+        let run = async {
+            if let Some((database, zone)) = within {
+                let settings = [
+                    format!("USE {}", quote_name(database)),
+                    format!("SET time_zone = {}", quote_text(zone)),
+                ];
+                for setting in settings {
+                    connection
+                        .query_drop(setting)
+                        .await
+                        .map_err(|it| failure(it, Error::unavailable))?;
+                }
+            }
+            // A prepared statement is always a single one, whatever the server allows otherwise.
+            connection.exec_drop(statement, ()).await.map_err(|error| failure(error, unknown))
+        };
+        let ran = timeout(STATEMENT_TIMEOUT, run).await;
+        let ran =
+            ran.unwrap_or_else(|_| Err(unknown(format!("no answer in {STATEMENT_TIMEOUT:?}"))));
+        let _ = timeout(CONNECT_TIMEOUT, connection.disconnect()).await;
+        ran.map_err(|error| error.context(self.place()))
+    }
+
+    pub(super) fn count(&self, table_id: i64, partitions: &BTreeMap<i64, RowDelta>) {
+        let mut unsent = self.unsent.lock();
+        for (id, delta) in partitions {
+            // A partitioned table has statistics of its own too.
+            for id in [*id].into_iter().chain((*id != table_id).then_some(table_id)) {
+                let sum = unsent.entry(id).or_default();
+                (sum.added, sum.modified) =
+                    (sum.added + delta.added, sum.modified + delta.modified);
+            }
         }
-        Err(_) => {
-            return Err(Error::unavailable(format!(
-                "{place} did not answer in {CONNECT_TIMEOUT:?}"
-            )));
+    }
+
+    /// The rows are committed whatever happens here, so a failure is only logged.
+    pub(super) async fn send_counts(&self, cluster: &Cluster) {
+        let mut kept = self.connection.lock().await;
+        let counts = std::mem::take(&mut *self.unsent.lock());
+        if counts.is_empty() {
+            return;
         }
-    };
-    let unknown = |cause: String| {
-        Error::new(
-            ErrorKind::OutcomeUnknown,
-            format!("the statement may or may not have run: {cause}"),
-        )
-    };
-    // A prepared statement is always a single one, whatever the server allows otherwise.
-    let ran = match timeout(STATEMENT_TIMEOUT, connection.exec_drop(statement, ())).await {
-        Ok(ran) => ran.map_err(|error| failure(error, unknown)),
-        Err(_) => Err(unknown(format!("no answer in {STATEMENT_TIMEOUT:?}"))),
-    };
-    let _ = timeout(CONNECT_TIMEOUT, connection.disconnect()).await;
-    ran.map_err(|error| error.context(place))
+        let send = async {
+            let mut connection = match kept.take() {
+                Some(mut connection) => match connection.ping().await {
+                    Ok(()) => connection,
+                    Err(_) => self.connect().await?,
+                },
+                None => self.connect().await?,
+            };
+            for (id, RowDelta { added, modified }) in counts {
+                let values = (cluster.timestamp().await?, id, modified, added, id, added);
+                connection
+                    .exec_drop(ADD_COUNTS, values)
+                    .await
+                    .map_err(|it| failure(it, Error::unavailable))?;
+            }
+            Ok::<_, Error>(connection)
+        };
+        match timeout(STATISTICS_TIMEOUT, send)
+            .await
+            .unwrap_or_else(|late| Err(Error::unavailable(late)))
+        {
+            Ok(connection) => *kept = Some(connection),
+            Err(error) => tracing::warn!(%error, "TiDB's statistics were not told of a write"),
+        }
+    }
+
+    async fn connect(&self) -> Result<Conn> {
+        let place = self.place();
+        match timeout(CONNECT_TIMEOUT, Conn::new(self.options.clone())).await {
+            Ok(connected) => connected.map_err(|it| failure(it, Error::unavailable).context(place)),
+            Err(_) => {
+                Err(Error::unavailable(format!("{place} did not answer in {CONNECT_TIMEOUT:?}")))
+            }
+        }
+    }
+
+    fn place(&self) -> String {
+        format!("TiDB at {}:{}", self.options.ip_or_hostname(), self.options.tcp_port())
+    }
 }
 
 fn failure(error: mysql_async::Error, lost: impl Fn(String) -> Error) -> Error {
@@ -56,6 +153,7 @@ fn failure(error: mysql_async::Error, lost: impl Fn(String) -> Error) -> Error {
         1007 | 1050 => ErrorKind::AlreadyExists,
         1008 | 1049 | 1051 | 1146 => ErrorKind::NotFound,
         1044 | 1045 | 1142 => ErrorKind::Denied,
+        1062 => ErrorKind::Duplicate,
         _ => ErrorKind::Invalid,
     };
     Error::new(kind, refusal.message)

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use connector_sdk::write::JointWrites;
 use connector_sdk::{Error, ErrorKind, Result, Table, TableName, Transaction};
-use connector_tikv_format::schema::TableInfo;
 
 use super::cache::Definitions;
-use super::{Definition, Settings, System, TikvCatalog, TikvTable};
+use super::{Book, Definition, Settings, System, TikvCatalog, TikvTable};
 use crate::cluster::{Cluster, Hold, Snapshot, describe_timestamp};
 use crate::write::Pending;
 
@@ -25,7 +24,12 @@ pub(crate) struct TikvTransaction {
 }
 
 impl TikvTransaction {
-    pub(super) async fn begin(catalog: &TikvCatalog, settings: Settings) -> Result<Self> {
+    /// A `job` has its id stored with the commit.
+    pub(super) async fn begin(
+        catalog: &TikvCatalog,
+        settings: Settings,
+        job: Option<(Book, &str)>,
+    ) -> Result<Self> {
         let cluster = &catalog.cluster;
         let now = Snapshot::new(cluster.clone(), cluster.timestamp().await?);
         let hold = match settings.as_of {
@@ -35,8 +39,22 @@ impl TikvTransaction {
         let snapshot = Arc::new(Snapshot::new(cluster.clone(), settings.as_of.unwrap_or(now.ts)));
         let (system, definitions) =
             tokio::try_join!(catalog.system(&now), catalog.cache.at(&snapshot))?;
-        let pending = Pending::new(cluster.clone(), snapshot.ts, hold.into(), system.clone());
+        let note = match job {
+            Some((book, id)) => Some(book.job(&now, id).await?),
+            None => None,
+        };
+        let pending = Pending::new(catalog.clone(), snapshot.ts, hold.into(), system.clone(), note);
         Ok(Self { catalog: catalog.clone(), settings, pending, snapshot, system, definitions })
+    }
+
+    /// The transaction of one write, which may have begun later than this one.
+    pub fn of(&self, pending: Pending) -> Self {
+        let snapshot = Arc::new(Snapshot::new(self.cluster().clone(), pending.start_ts()));
+        Self { pending, snapshot, ..self.clone() }
+    }
+
+    pub fn size_limit(&self) -> u64 {
+        self.settings.max_transaction_size.unwrap_or(self.catalog.max_transaction_size)
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
@@ -51,8 +69,14 @@ impl TikvTransaction {
         self.system.is_some()
     }
 
-    pub(super) async fn info(&self, name: &TableName) -> Result<Arc<TableInfo>> {
-        Ok(self.definitions.table(&self.snapshot, name).await?.1)
+    pub(super) async fn definition(&self, name: &TableName) -> Result<Definition> {
+        let (database, info) = self.definitions.table(&self.snapshot, name).await?;
+        Ok(Definition {
+            database_id: database.id,
+            database: database.name.to_string(),
+            info,
+            new_collations: self.system.as_ref().is_none_or(|system| system.new_collations),
+        })
     }
 }
 
@@ -82,6 +106,15 @@ async fn hold_past(cluster: &Cluster, past: u64, now: u64) -> Result<Hold> {
 }
 
 impl TikvCatalog {
+    /// A table with a foreign key that refers to `table`, if there is any at `snapshot`.
+    pub(crate) async fn referrer(
+        &self,
+        snapshot: &Snapshot,
+        table: &Definition,
+    ) -> Result<Option<TableName>> {
+        self.cache.at(snapshot).await?.referrer(snapshot, &table.name()).await
+    }
+
     /// `None` on a bare cluster.
     pub(super) async fn system(&self, snapshot: &Snapshot) -> Result<Option<Arc<System>>> {
         if !self.system.initialized() && !System::is_present(snapshot).await? {
@@ -115,17 +148,12 @@ impl Transaction for TikvTransaction {
     }
 
     async fn table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
-        let (database, info) = self.definitions.table(&self.snapshot, name).await?;
+        let definition = self.definition(name).await?;
+        let info = &definition.info;
         let kinds = [(info.view.is_some(), "a view"), (info.sequence.is_some(), "a sequence")];
         if let Some((_, kind)) = kinds.iter().find(|(is, _)| *is) {
             return Err(Error::unsupported(format!("{name} is {kind}, which has no rows in TiKV")));
         }
-        let definition = Definition {
-            database_id: database.id,
-            database: database.name.to_string(),
-            info,
-            new_collations: self.system.as_ref().is_none_or(|system| system.new_collations),
-        };
         Ok(Arc::new(TikvTable::new(definition, self.clone())))
     }
 

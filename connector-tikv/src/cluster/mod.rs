@@ -6,6 +6,7 @@ mod commit;
 mod cursor;
 mod gc;
 mod locks;
+mod page_size;
 mod pd;
 mod prewrite;
 mod regions;
@@ -24,6 +25,7 @@ use connector_sdk::{Result, Retry, Value};
 pub(crate) use commit::{Decided, Primary};
 pub(crate) use cursor::{Cursor, disjoint};
 pub(crate) use gc::Hold;
+pub(crate) use page_size::PageSize;
 pub(crate) use prewrite::{Refusal, Ticket, mutation};
 pub(crate) use snapshot::{Replica, Snapshot};
 

@@ -135,6 +135,21 @@ impl Cluster {
         Ok(None)
     }
 
+    /// Fails unless the transaction still holds its primary lock. TiKV itself takes a prewrite that
+    /// comes after the commit, and the next reader would commit it too.
+    pub async fn check_alive(&self, ticket: &Ticket) -> Result<()> {
+        let request = |_: &Region| kv::CheckTxnStatusRequest {
+            primary_key: ticket.primary.clone(),
+            lock_ts: ticket.start_ts,
+            ..Default::default()
+        };
+        let (_, status) = self.send(&ticket.primary, &mut self.retry(), request).await?;
+        match status.lock_ttl > 0 {
+            true => Ok(()),
+            false => Err(conflict("the transaction has ended, or its lock has expired")),
+        }
+    }
+
     /// Commits ascending secondary `keys`, once the primary is committed at `commit_ts`.
     pub async fn commit_keys(&self, start_ts: u64, commit_ts: u64, keys: &[Bytes]) -> Result<()> {
         let request = |keys| kv::CommitRequest {

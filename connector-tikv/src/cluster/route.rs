@@ -26,7 +26,7 @@ impl Cluster {
         }
     }
 
-    /// Ascending `ranges`, in one group for each region that they now touch.
+    /// The `ranges`, in one group for each region that they now touch.
     pub async fn by_region(&self, ranges: Vec<KeyRange>) -> Result<Vec<Vec<KeyRange>>> {
         let (mut cursor, mut groups) = (Cursor::new(ranges, false), Vec::new());
         while let Some(next) = cursor.next() {

@@ -6,15 +6,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use connector_sdk::{Error, Result, Retry};
 use connector_tikv_wire::{RegionCall, coprocessor, kv};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::locks::{Fate, still_locked};
 use super::regions::Region;
 use super::route::refused;
-use super::{Cluster, Cursor, KeyRange, key_after};
+use super::{Cluster, Cursor, KeyRange, PageSize, key_after};
 
 const SMALL_PAGE: usize = 512;
+const PAGES_AT_ONCE: usize = 8;
 const RANGES_COUNTED: usize = 4;
 /// Each page of a coprocessor's answer is asked for with the ranges that are left.
 const MOST_RANGES_A_REQUEST: usize = 4096;
@@ -75,23 +78,41 @@ impl Snapshot {
         }
     }
 
-    /// The values of those of a few keys that exist.
+    /// The values of those of the keys that exist.
     pub async fn get_all(
         &self,
         keys: impl IntoIterator<Item = Bytes>,
     ) -> Result<HashMap<Bytes, Bytes>> {
-        let mut ranges: Vec<_> = keys.into_iter().map(|key| key.clone()..key_after(&key)).collect();
-        ranges.sort_by(|a, b| a.start.cmp(&b.start));
-        let (mut cursor, mut found) = (Cursor::new(ranges, false), HashMap::new());
-        while cursor.next().is_some() {
-            found.extend(
-                self.get_page(&mut cursor, SMALL_PAGE)
-                    .await?
-                    .into_iter()
-                    .map(|pair| (pair.key, pair.value)),
-            );
-        }
-        Ok(found)
+        let mut keys: Vec<_> = keys.into_iter().collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let cursors = keys.chunks(SMALL_PAGE).map(|keys| {
+            Cursor::new(keys.iter().map(|key| key.clone()..key_after(key)).collect(), false)
+        });
+        let pages = stream::iter(cursors.collect::<Vec<_>>()).map(|mut cursor| async move {
+            let mut pairs = Vec::new();
+            while cursor.next().is_some() {
+                pairs.extend(self.get_page(&mut cursor, SMALL_PAGE).await?);
+            }
+            Ok::<_, Error>(pairs)
+        });
+        let pages: Vec<_> = pages.buffer_unordered(PAGES_AT_ONCE).try_collect().await?;
+        Ok(pages.into_iter().flatten().map(|pair| (pair.key, pair.value)).collect())
+    }
+
+    /// Every pair in the ranges, in order, in pages of a few megabytes.
+    pub fn pages(&self, ranges: Vec<KeyRange>) -> BoxStream<'_, Result<Vec<(Bytes, Bytes)>>> {
+        let start = (Cursor::new(ranges, false), PageSize::default());
+        let pages = stream::try_unfold(start, move |(mut cursor, mut size)| async move {
+            if cursor.next().is_none() {
+                return Ok(None);
+            }
+            let pairs = self.scan_page(&mut cursor, size.rows()).await?;
+            self.cluster.check_not_collected(self.ts).await?;
+            size.saw(pairs.len(), pairs.iter().map(|it| it.key.len() + it.value.len()).sum());
+            Ok(Some((pairs.into_iter().map(|it| (it.key, it.value)).collect(), (cursor, size))))
+        });
+        pages.boxed()
     }
 
     /// All pairs of a range that is known to be small.

@@ -149,6 +149,7 @@ impl ScanBuilder for Wanted {
     }
 
     async fn build(self: Box<Self>) -> Result<Box<dyn Scan>> {
+        self.table.transaction.pending.note_read();
         let place = format!("table {}", self.table.definition);
         Ok(Box::new(TikvScan::plan(*self).await.map_err(|error| error.context(place))?))
     }

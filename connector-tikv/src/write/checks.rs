@@ -1,27 +1,22 @@
 //! Refusing, before any row is read, the tables that we cannot keep right.
 
-use connector_sdk::arrow::datatypes::Schema;
 use connector_sdk::{Error, Result};
-use connector_tikv_format::TableEncoder;
 use connector_tikv_format::key::meta;
-use connector_tikv_format::schema::{ColumnDefault, TableInfo};
+use connector_tikv_format::schema::TableInfo;
 
-use crate::catalog::{Definition, System};
+use crate::catalog::{Definition, PARTITION_ID, System, TikvCatalog};
 use crate::cluster::Snapshot;
 use crate::error::{FromFormat, conflict};
 
-/// `given` has the columns that the writers will get.
-pub(super) fn writable(table: &Definition, given: &Schema) -> Result<()> {
+pub(super) fn writable(table: &Definition) -> Result<()> {
     let info = &table.info;
-    TableEncoder::new(info, table.new_collations).sdk()?;
     refuse([
         (System::owns_database(&table.database), "TiDB's own tables"),
         (!info.fk_info.is_empty(), "a table with a foreign key"),
         (
-            info.constraint_info.iter().any(|check| check.enforced),
-            "a table with a CHECK constraint",
+            info.constraint_info.iter().any(|it| !it.state.is_public()),
+            "a table whose CHECK constraints are changing",
         ),
-        (info.auto_random_bits > 0, "a table with AUTO_RANDOM"),
         (info.cache_table_status != 0, "a cached table"),
         (info.lock.is_some(), "a locked table"),
         (
@@ -29,26 +24,14 @@ pub(super) fn writable(table: &Definition, given: &Schema) -> Result<()> {
             "a table that is being exchanged with a partition",
         ),
         (info.mode != 0, "a table that is being imported or restored"),
-    ])?;
-    info.columns.iter().try_for_each(|column| {
-        let (field_type, is_left_out) =
-            (&column.field_type, given.index_of(column.name.as_str()).is_err());
-        let is_float = field_type.arrow_type().is_floating();
-        let is_computed = column.is_auto_increment()
-            || column
-                .current_default()
-                .is_ok_and(|default| default == ColumnDefault::CurrentTimestamp);
-        let refused = refuse([
-            (is_left_out && !is_computed, "its default"),
-            (is_float && field_type.decimals >= 0, "a float with a fixed number of digits"),
-            (is_float && column.is_auto_increment(), "a float with AUTO_INCREMENT"),
-            (
-                field_type.is_text() && field_type.charset.to_lowercase().starts_with("gb"),
-                "text in a GBK character set",
-            ),
-        ]);
-        refused.map_err(|error| error.context(format!("column {}", column.name)))
-    })
+        (
+            info.columns
+                .iter()
+                .any(|it| it.is_auto_increment() && !it.field_type.code.is_integer()),
+            "a float with AUTO_INCREMENT",
+        ),
+        (info.column(PARTITION_ID.name.as_str()).is_some(), "a column named _tidb_partition_id"),
+    ])
 }
 
 fn refuse<const N: usize>(cases: [(bool, &str); N]) -> Result<()> {
@@ -83,11 +66,26 @@ pub(super) async fn unchanged(
     Err(conflict(format!("table {table} {what}; nothing was written")))
 }
 
+/// Fails if a foreign key refers to the table. Only TiDB makes those.
+pub(super) async fn unreferenced(
+    catalog: &TikvCatalog,
+    snapshot: &Snapshot,
+    table: &Definition,
+) -> Result<()> {
+    match catalog.referrer(snapshot, table).await? {
+        Some(child) => Err(Error::unsupported(format!(
+            "table {table}: writing a table that a foreign key of {child} refers to is not supported"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// The definition, less what changes by itself or has no bearing on rows.
 fn essentials(info: &TableInfo) -> TableInfo {
     TableInfo {
         update_timestamp: 0,
         auto_inc_id: 0,
+        auto_rand_id: 0,
         comment: String::new(),
         tiflash_replica: None,
         ..info.clone()

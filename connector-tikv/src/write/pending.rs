@@ -1,10 +1,11 @@
 //! A transaction's writes, from the first lock to the commit point.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use connector_sdk::write::{Committer, JointWrites, Outcome};
+use connector_sdk::write::{Committer, Epoch, JointWrites, Outcome};
 use connector_sdk::{Envelope, Error, Result};
 use connector_tikv_format::key::table_prefix;
 use connector_tikv_wire::kv::Op;
@@ -12,21 +13,27 @@ use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
 use super::checks;
-use super::writer::Receipt;
-use crate::catalog::{Definition, System};
-use crate::cluster::{Cluster, Decided, Hold, KeyRange, Primary, Snapshot, Ticket, mutation};
+use super::encoding::check_size;
+use super::spec::{Receipt, Report};
+use crate::catalog::{Book, Definition, Note, System, TikvCatalog};
+use crate::cluster::{
+    Cluster, Decided, Hold, KeyRange, Primary, Snapshot, Ticket, key_after, mutation,
+};
 
 /// A start timestamp, and all that is written under it. Clones share the transaction.
 #[derive(Clone)]
 pub(crate) struct Pending(Arc<Shared>);
 
 struct Shared {
-    cluster: Arc<Cluster>,
+    catalog: TikvCatalog,
     start_ts: u64,
     system: Option<Arc<System>>,
+    /// The row of bookkeeping that commits with it.
+    note: Option<Note>,
     state: Mutex<State>,
     hold: Arc<Hold>,
     has_committer: AtomicBool,
+    has_read: AtomicBool,
 }
 
 #[derive(Default)]
@@ -36,6 +43,26 @@ struct State {
     primary: Option<Primary>,
     /// Where there may be locks to roll back.
     spans: Vec<KeyRange>,
+    size: u64,
+    /// How many entries the owners of the keys are to get.
+    entries: u64,
+    /// Where tasks have claimed their work.
+    claims: Option<Book>,
+}
+
+/// What a write needs of its transaction. A timestamp can commit only once.
+pub(super) enum Admission {
+    /// It commits together with the transaction's other writes.
+    Joint,
+    /// It changes no stored row, so any timestamp will do.
+    Blind,
+    /// It reads the rows that it changes. A later timestamp will do, unless its input may have come
+    /// from the transaction's snapshot: it would then undo what was written since.
+    Keyed,
+    /// Its input names rows of the transaction's snapshot.
+    Changes,
+    /// Each epoch is a transaction of its own.
+    Epoch(Epoch),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,81 +90,150 @@ impl State {
 
 impl Pending {
     pub fn new(
-        cluster: Arc<Cluster>,
+        catalog: TikvCatalog,
         start_ts: u64,
         hold: Arc<Hold>,
         system: Option<Arc<System>>,
+        note: Option<Note>,
     ) -> Self {
+        let (state, has_committer, has_read) = Default::default();
         Self(Arc::new(Shared {
-            cluster,
+            catalog,
             start_ts,
             system,
-            state: Mutex::default(),
+            note,
+            state,
             hold,
-            has_committer: false.into(),
+            has_committer,
+            has_read,
         }))
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
-        &self.0.cluster
+        self.0.catalog.cluster()
     }
 
     pub fn start_ts(&self) -> u64 {
         self.0.start_ts
     }
 
-    pub fn is_beside_tidb(&self) -> bool {
-        self.0.system.is_some()
+    pub fn system(&self) -> Option<&Arc<System>> {
+        self.0.system.as_ref()
     }
 
-    /// The transaction that a write to `table` belongs to.
-    ///
-    /// A write that commits by itself gets one of its own. A timestamp can commit only once, and an
-    /// append reads nothing, so it takes a new timestamp if this one is spoken for.
-    pub(super) async fn admit(&self, table: &Arc<Definition>, joint: bool) -> Result<Self> {
-        let Shared { cluster, system, hold, .. } = &*self.0;
-        let mut state = self.0.state.lock().await;
-        if !joint {
-            let (start_ts, hold) = if state.phase == Phase::Open && state.tables.is_empty() {
-                state.phase = Phase::Spent;
-                (self.start_ts(), hold.clone())
-            } else {
-                let start_ts = cluster.timestamp().await?;
-                (start_ts, Arc::new(cluster.hold(start_ts).await?))
-            };
-            let own = Self::new(cluster.clone(), start_ts, hold, system.clone());
-            return Box::pin(own.admit(table, true)).await;
-        }
+    pub fn note_read(&self) {
+        self.0.has_read.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether an earlier run of the same job or epoch committed.
+    pub(super) fn is_repeat(&self) -> bool {
+        self.0.note.as_ref().is_some_and(|note| note.row.is_none())
+    }
+
+    /// The transaction that a write to `table` belongs to. One that commits by itself gets its own.
+    pub(super) async fn admit(
+        &self,
+        table: &Arc<Definition>,
+        admission: Admission,
+    ) -> Result<Self> {
+        let own = match admission {
+            Admission::Joint => self.clone(),
+            alone => self.for_one_write(table, alone).await?,
+        };
+        let mut state = own.0.state.lock().await;
         state.check_open()?;
         // Two writes could both own a key, and TiKV would silently keep the first.
-        if state.tables.iter().any(|written| written.info.id == table.info.id) {
+        let is_noted = own.0.note.iter().map(|note| &note.book.0);
+        if state.tables.iter().chain(is_noted).any(|written| written.info.id == table.info.id) {
             return Err(Error::unsupported(format!(
                 "table {table} can be written only once in a transaction"
             )));
         }
-        checks::unchanged(
-            &Snapshot::new(cluster.clone(), self.start_ts()),
-            table,
-            system.as_deref(),
-        )
-        .await?;
+        own.check(&Snapshot::new(own.cluster().clone(), own.start_ts()), table).await?;
         state.tables.push(table.clone());
-        Ok(self.clone())
+        drop(state);
+        Ok(own)
     }
 
-    /// Lets tasks lock `size` keys within `spans`, by locking the primary key if none is yet.
+    async fn for_one_write(&self, table: &Definition, admission: Admission) -> Result<Self> {
+        let Shared { catalog, system, hold, note, has_read, .. } = &*self.0;
+        let own =
+            |start_ts, hold, note| Self::new(catalog.clone(), start_ts, hold, system.clone(), note);
+        let later = async || {
+            let start_ts = self.cluster().timestamp().await?;
+            Ok::<_, Error>((start_ts, Arc::new(self.cluster().hold(start_ts).await?)))
+        };
+        if let Admission::Epoch(epoch) = &admission {
+            let book = catalog.book().await?;
+            let (start_ts, hold) = later().await?;
+            let snapshot = Snapshot::new(self.cluster().clone(), start_ts);
+            return Ok(own(start_ts, hold, Some(book.epoch(&snapshot, table, epoch).await?)));
+        }
+        let mut state = self.0.state.lock().await;
+        if state.phase == Phase::Open && state.tables.is_empty() {
+            state.phase = Phase::Spent;
+            return Ok(own(self.start_ts(), hold.clone(), note.clone()));
+        }
+        let may_be_later = match admission {
+            Admission::Blind => true,
+            Admission::Keyed => !has_read.load(Ordering::Relaxed),
+            _ => false,
+        };
+        if !may_be_later || note.is_some() {
+            return Err(Error::invalid(format!(
+                "this transaction has had its write; load table {table} again, in a new one"
+            )));
+        }
+        later().await.map(|(start_ts, hold)| own(start_ts, hold, None))
+    }
+
+    async fn check(&self, snapshot: &Snapshot, table: &Definition) -> Result<()> {
+        let unreferenced = async {
+            match self.system() {
+                Some(_) => checks::unreferenced(&self.0.catalog, snapshot, table).await,
+                None => Ok(()),
+            }
+        };
+        tokio::try_join!(checks::unchanged(snapshot, table, self.0.system.as_deref()), unreferenced)
+            .map(drop)
+    }
+
+    /// Adds a write's size to the transaction's.
+    pub(super) async fn grow(&self, size: u64, limit: u64) -> Result<()> {
+        let mut state = self.0.state.lock().await;
+        state.size += size;
+        check_size(state.size, limit)
+    }
+
+    /// Where tasks claim their work. The claims are removed when the transaction ends.
+    pub(super) async fn claims(&self) -> Result<Book> {
+        let mut state = self.0.state.lock().await;
+        match &state.claims {
+            Some(book) => Ok(book.clone()),
+            None => Ok(state.claims.insert(self.0.catalog.book().await?).clone()),
+        }
+    }
+
+    /// Lets tasks lock the keys of so many `entries`, within `spans`, by locking the primary key if
+    /// none is yet.
     pub(super) async fn prepare(
         &self,
         table: &Definition,
         spans: Vec<KeyRange>,
-        size: u64,
-    ) -> Result<Ticket> {
+        entries: u64,
+    ) -> Result<Option<Ticket>> {
         let mut state = self.0.state.lock().await;
         state.check_open()?;
-        state.spans.extend(spans);
-        if let Some(primary) = &state.primary {
-            return Ok(primary.ticket(size));
+        let note = self.0.note.as_ref().and_then(|note| note.row.clone());
+        if entries == 0 && note.is_none() {
+            return Ok(None);
         }
+        state.spans.extend(spans);
+        state.entries += entries;
+        if let Some(primary) = &state.primary {
+            return Ok(Some(primary.ticket(entries)));
+        }
+        state.spans.extend(note.iter().map(|note| note.key.clone()..key_after(&note.key)));
         // A bare lock, which stores nothing. It is under the table's prefix, where flashback and log
         // backup see it, and beside neither rows nor indexes.
         let key =
@@ -146,30 +242,58 @@ impl Pending {
             Primary::new(self.cluster().clone(), self.start_ts(), key.clone().into()).await?,
         );
         primary.lock(mutation(Op::Lock, key, Vec::new())).await?;
-        Ok(primary.ticket(size))
+        self.cluster()
+            .prewrite(&primary.ticket(1), note.as_slice())
+            .await
+            .map_err(Note::contested)?;
+        Ok(Some(primary.ticket(entries)))
     }
 
-    pub(super) async fn decide(&self) -> Outcome<()> {
+    pub(super) async fn decide(&self, reports: &[Report]) -> Outcome<()> {
         let mut state = self.0.state.lock().await;
         if let (Phase::RolledBack, Err(error)) = (state.phase, state.check_open()) {
             return Outcome::Rejected(error, ());
         }
         state.phase = Phase::Spent;
+        let locked = || reports.iter().flat_map(|report| &report.locked);
+        let mut ranges = HashSet::new();
+        if locked().map(|it| it.entries).sum::<u64>() != state.entries
+            || !locked().all(|it| ranges.insert(it.range))
+        {
+            return Outcome::Rejected(
+                Error::internal("not each range of keys was locked once"),
+                (),
+            );
+        }
         let State { tables, primary: Some(primary), .. } = &mut *state else {
-            return Outcome::Committed(None);
+            self.release_claims(&mut state).await;
+            return if self.is_repeat() {
+                Outcome::AlreadyCommitted
+            } else {
+                Outcome::Committed(None)
+            };
         };
-        let (tables, system) = (&*tables, self.0.system.as_deref());
+        let tables = &*tables;
         let check = |snapshot: Snapshot| async move {
-            try_join_all(tables.iter().map(|table| checks::unchanged(&snapshot, table, system)))
-                .await?;
+            let tables = tables.iter().chain(self.0.note.iter().map(|note| &note.book.0));
+            try_join_all(tables.map(|table| self.check(&snapshot, table))).await?;
             self.cluster().check_not_collected(self.start_ts()).await
         };
         match primary.commit(check).await {
             Decided::Committed(commit_ts) => {
                 state.primary = None;
-                Outcome::Committed(
-                    Envelope::seal(&Receipt { start_ts: self.start_ts(), commit_ts }).ok(),
-                )
+                let start_ts = self.start_ts();
+                // Whoever meets the note's lock will commit it, if this fails.
+                let note = self.0.note.iter().flat_map(|note| &note.row).map(|row| row.key.clone());
+                let _ = self
+                    .cluster()
+                    .commit_keys(start_ts, commit_ts, &note.collect::<Vec<_>>())
+                    .await;
+                self.release_claims(&mut state).await;
+                if self.system().is_some() {
+                    self.0.catalog.count_rows(locked().map(|it| (it.range.0, &it.rows)));
+                }
+                Outcome::Committed(Envelope::seal(&Receipt { start_ts, commit_ts }).ok())
             }
             Decided::Rejected(error) => Outcome::Rejected(error, ()),
             Decided::Unknown(error) => {
@@ -184,9 +308,19 @@ impl Pending {
         let mut state = self.0.state.lock().await;
         state.phase = Phase::RolledBack;
         let spans = std::mem::take(&mut state.spans);
-        match state.primary.take() {
-            Some(primary) => primary.roll_back(spans).await,
-            None => Ok(()),
+        if let Some(primary) = state.primary.take() {
+            primary.roll_back(spans).await?;
+        }
+        self.release_claims(&mut state).await;
+        Ok(())
+    }
+
+    /// Once the primary lock is gone, that is what stops a task which comes late.
+    async fn release_claims(&self, state: &mut State) {
+        if let Some(book) = state.claims.take()
+            && let Err(error) = book.release(self.cluster(), self.start_ts()).await
+        {
+            tracing::warn!(%error, "the claims of a write's tasks were not removed");
         }
     }
 }
@@ -203,8 +337,11 @@ impl JointWrites for Pending {
 
 #[async_trait]
 impl Committer for Pending {
-    async fn commit(self: Box<Self>, _messages: Vec<Envelope>) -> Outcome<Box<dyn Committer>> {
-        self.decide().await.map(|()| self as _)
+    async fn commit(self: Box<Self>, messages: Vec<Envelope>) -> Outcome<Box<dyn Committer>> {
+        match messages.iter().map(Envelope::open).collect::<Result<Vec<_>>>() {
+            Ok(reports) => self.decide(&reports).await.map(|()| self as _),
+            Err(error) => Outcome::Rejected(error, self),
+        }
     }
 
     async fn abort(self: Box<Self>, _messages: Vec<Envelope>) -> Result<()> {

@@ -33,23 +33,6 @@ async fn count(table: Arc<dyn Table>) -> usize {
 }
 
 #[tokio::test]
-async fn rows_that_are_read_and_written_again_are_tidbs_own_bytes() {
-    let (_cluster, tikv, other) = loaded().await;
-    for name in ["int_key", "pair_key"] {
-        let rows = tikv.table("basic", name).await.unwrap().scan().collect().await.unwrap();
-        let prefix = key::table_prefix(definition(&other, "basic", name).await.1.id);
-        let tidbs = pairs(&other, prefix.clone()).await;
-        let mut deleter = other.begin_optimistic().await.unwrap();
-        for (key, _) in &tidbs {
-            deleter.delete(key.clone()).await.unwrap();
-        }
-        deleter.commit().await.unwrap();
-        tikv.table("basic", name).await.unwrap().write().append([rows]).await.unwrap();
-        assert_eq!(pairs(&other, prefix).await, tidbs);
-    }
-}
-
-#[tokio::test]
 async fn row_ids_come_from_above_the_block_that_tidb_has_cached() {
     let (_cluster, tikv, other) = loaded().await;
     let (database, table) = definition(&other, "basic", "no_key").await;
@@ -71,14 +54,10 @@ async fn what_we_cannot_keep_right_is_refused_by_name() {
     let (cluster, tikv, _) = loaded().await;
     let refused = [
         ("special", "child", "foreign key"),
-        ("special", "checked", "CHECK"),
+        ("special", "parent", "foreign key"),
         ("special", "cached", "cached"),
         ("special", "adding_index", "being added"),
         ("special", "adding_column", "being added"),
-        ("parts", "by_hash", "partitioned"),
-        ("layouts", "auto_random", "AUTO_RANDOM"),
-        ("layouts", "auto_inc", "AUTO_INCREMENT"),
-        ("types", "choices", "type enum"),
         ("special", "scratch", "temporary"),
     ];
     for (database, name, cause) in refused {

@@ -11,4 +11,5 @@ mod commits;
 mod connections;
 mod past_and_replicas;
 mod reads;
+mod repeats;
 mod support;

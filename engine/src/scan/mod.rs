@@ -16,3 +16,4 @@ pub(crate) use join_keys::JoinKeysExec;
 pub(crate) use narrow::narrow_probe_sides;
 pub(crate) use rule::push_down;
 pub(crate) use source::Source;
+pub(crate) use translate::translate;

@@ -2,16 +2,42 @@
 
 use connector_sdk::eval::Builtin;
 use connector_sdk::expr::{self as sdk, Comparison};
-use connector_sdk::{Collation, FieldExt, Scalar, eval};
+use connector_sdk::{Collation, Error, FieldExt, Scalar, eval};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, SortExpr, ident};
 
+use crate::error::Convert;
 use crate::functions::builtin_of;
 use crate::meaning::{Kernel, original_text, to_scalar};
+use datafusion::common::DFSchema;
 
 /// The SDK's expression, or why there is none.
 pub(super) type Translated<T = sdk::Expr> = Result<T, String>;
+
+/// An expression of `input`, whose columns are those of `columns`, that a connector must evaluate.
+pub(crate) fn translate(
+    expr: &Expr,
+    input: &DFSchema,
+    columns: &Schema,
+) -> connector_sdk::Result<sdk::Expr> {
+    let by_position = expr.clone().transform_up(|expr| {
+        let Expr::Column(column) = &expr else { return Ok(Transformed::no(expr)) };
+        let position = input.index_of_column(column)?;
+        let (named, seen) = (ident(position.to_string()), input.field(position).data_type());
+        Ok(Transformed::yes(match columns.fields().get(position) {
+            // The plan shows instants in the session's zone.
+            Some(own) if own.data_type() != seen => Kernel::Cast(seen.clone()).call([named]),
+            _ => named,
+        }))
+    });
+    let refusal =
+        |why| Error::unsupported(format!("{} is not supported here: {why}", as_written(expr)));
+    if input.fields().len() != columns.fields().len() {
+        return Err(refusal("it reads more than the table's own columns".into()));
+    }
+    Translator(columns).expr(&by_position.convert()?.data).map_err(refusal)
+}
 
 /// Translates expressions whose columns are named by their position in this schema.
 pub(super) struct Translator<'a>(pub &'a Schema);

@@ -1,8 +1,9 @@
 //! A connection's state, and the way a statement gets from text to its runner.
 
+mod frame;
+mod job;
 mod scope;
 mod settings;
-mod spill;
 mod transaction;
 
 use std::collections::BTreeMap;
@@ -12,27 +13,28 @@ use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::scan::{Metrics, Pushdown};
-use connector_sdk::write::{LocalHost, Progress};
+use connector_sdk::write::{LocalHost, Progress, Written, temp_files};
 use connector_sdk::{BatchStream, Catalog, Context, Error, Result, TableName, Zone};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::watch;
 
+pub use frame::{Frame, FrameWriter};
 pub(crate) use scope::Target;
 use transaction::Work;
 
 use crate::sql::{self, Name, Splitter, Statement};
 use crate::{meaning, statement};
 
-const WRITE_MEMORY: u64 = 256 << 20;
+const LEAST_MEMORY: u64 = 64 << 20;
 
 /// What a statement gives.
 #[must_use]
 pub enum Output {
     /// The rows of a query, EXPLAIN, SHOW or DESCRIBE.
     Rows(Rows),
-    /// How many rows a write or COPY took.
+    /// How many rows a write or COPY took. [`Session::written`] tells what became of them.
     Count(u64),
     /// Nothing: it changed a definition, a setting or the transaction.
     Done,
@@ -76,6 +78,10 @@ pub struct Session {
     as_of: Option<settings::AsOf>,
     host: LocalHost,
     work: Work,
+    job: Option<job::Job>,
+    stopped: watch::Receiver<bool>,
+    pub(crate) memory_limit: u64,
+    pub(crate) written: Option<Written>,
 }
 
 impl Session {
@@ -100,8 +106,12 @@ impl Session {
             pushdown: Pushdown::On,
             zone: None,
             as_of: None,
-            host: LocalHost::new(WRITE_MEMORY, Some(spill::temp_files())),
+            host: LocalHost::default(),
             work: Work::default(),
+            job: None,
+            stopped: watch::channel(false).1,
+            memory_limit: LocalHost::DEFAULT_MEMORY,
+            written: None,
         }
     }
 
@@ -116,9 +126,24 @@ impl Session {
         self.context.user = Some(user.into());
     }
 
+    /// Has a write stay under `bytes`, 2 GiB by default, by putting rows in temporary files.
+    pub fn set_memory_limit(&mut self, bytes: u64) -> Result<()> {
+        if bytes < LEAST_MEMORY {
+            return Err(Error::invalid("memory_limit must be at least 64MiB"));
+        }
+        (self.memory_limit, self.host) = (bytes, self.host.clone().within(bytes));
+        Ok(())
+    }
+
+    /// What the last statement wrote, or between BEGIN and COMMIT will write. After COMMIT it is the
+    /// sum of the transaction's writes.
+    pub fn written(&self) -> Option<&Written> {
+        self.written.as_ref()
+    }
+
     /// Sets how many bytes of a write's rows stay in memory. The rest go to temporary files.
     pub fn set_write_memory(&mut self, bytes: u64) {
-        self.host = self.host.clone().holding(bytes, Some(spill::temp_files()));
+        self.host = self.host.clone().holding(bytes, Some(temp_files()));
     }
 
     /// Calls `report` as writes advance.
@@ -143,7 +168,17 @@ impl Session {
         sql: &str,
         stop: impl Future<Output = ()>,
     ) -> Result<Output> {
-        let statement = sql::parse(sql)?;
+        self.written = None;
+        self.run_until(sql::parse(sql)?, stop).await
+    }
+
+    async fn run_until(
+        &mut self,
+        statement: Statement,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Output> {
+        self.written = None;
+        self.count_step(&statement);
         self.state.mark_start_execution();
         self.work.start_statement(matches!(statement, Statement::Rollback | Statement::Commit))?;
         let only_reads = matches!(
@@ -151,10 +186,11 @@ impl Session {
             Statement::Query(_)
                 | Statement::Explain { .. }
                 | Statement::Show(_)
+                | Statement::Check(_)
                 | Statement::Copy { .. }
         );
         let (stopper, stopped) = watch::channel(false);
-        self.host = self.host.clone().stopped_by(stopped);
+        (self.host, self.stopped) = (self.host.clone().stopped_by(stopped.clone()), stopped);
         let mut running = Box::pin(self.run(statement));
         let output = tokio::select! {
             output = &mut running => output,
@@ -166,6 +202,18 @@ impl Session {
         drop(running);
         self.work.end_statement();
         output
+    }
+
+    /// For the part of a statement that only reads.
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut stopped = self.stopped.clone();
+        tokio::select! {
+            ended = work => ended,
+            true = async { stopped.wait_for(|stop| *stop).await.is_ok() } => Err(Error::invalid("interrupted")),
+        }
     }
 
     /// Runs a script up to its first error, and returns the rows of its last statement that had any.
@@ -192,9 +240,9 @@ impl Session {
             Statement::Insert(insert) => statement::insert(self, *insert).await.map(Output::Count),
             Statement::Update(update) => statement::update(self, *update).await.map(Output::Count),
             Statement::Delete(delete) => statement::delete(self, *delete).await.map(Output::Count),
-            Statement::Define(definition) => {
-                statement::define(self, definition).await.map(|()| Output::Done)
-            }
+            Statement::Merge(merge) => statement::merge(self, *merge).await.map(Output::Count),
+            Statement::Define(definition) => statement::define(self, definition).await,
+            Statement::Check(names) => statement::check(self, names).await.map(Output::Rows),
             Statement::Use(name) => self.use_database(&name).await.map(|()| Output::Done),
             Statement::Set { name, value } => self.set(name, &value).map(|()| Output::Done),
             Statement::Begin => self.begin().map(|()| Output::Done),

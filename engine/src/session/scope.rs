@@ -20,9 +20,30 @@ impl Session {
         if let Some(open) = self.work.transactions.get(catalog) {
             return Ok(open.clone());
         }
-        let opened = self.catalog(catalog)?.begin(&self.context_for(catalog)?).await?;
+        let (found, context) = (self.catalog(catalog)?, self.context_for(catalog)?);
+        let opened = match found.jobs().zip(self.step_to_commit()) {
+            Some((jobs, step)) => jobs.begin_job(&context, &step).await?,
+            None => found.begin(&context).await?,
+        };
         self.work.transactions.insert(catalog.into(), opened.clone());
         Ok(opened)
+    }
+
+    /// Has the rest of the statement see the catalogs as they are now.
+    pub(crate) fn end_transactions(&mut self) {
+        self.work.end_statement();
+    }
+
+    /// `None` if an earlier run of the job has made this write.
+    pub(crate) async fn load_to_write(
+        &mut self,
+        name: &Name,
+        access: Access,
+    ) -> Result<Option<Target>> {
+        match self.skips_step(&self.locate(name)?.0).await? {
+            true => Ok(None),
+            false => self.load(name, access).await.map(Some),
+        }
     }
 
     pub(crate) async fn load(&mut self, name: &Name, access: Access) -> Result<Target> {

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use connector_sdk::arrow::datatypes::{DataType, TimeUnit};
 use connector_sdk::scan::Pushdown;
-use connector_sdk::{Context, Error, Result, Scalar, Value, Zone};
+use connector_sdk::{Context, Error, Result, Scalar, Value, Zone, parse_size};
 
 use super::Session;
 use crate::error::refuse;
@@ -30,6 +30,10 @@ impl Session {
                     _ => return Err(Error::invalid(format!("pushdown is on or off, not {value}"))),
                 };
                 return Ok(());
+            }
+            "memory_limit" => {
+                return self
+                    .set_memory_limit(parse_size(value).map_err(|error| error.context(&name))?);
             }
             "names" => {
                 return refuse([(

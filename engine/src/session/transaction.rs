@@ -79,7 +79,9 @@ impl Session {
     pub(super) async fn commit(&mut self) -> Result<()> {
         let begun = self.work.begun.take().unwrap_or_default();
         match begun.writes {
-            Some(writes) => writes.commit(&self.host).await.map(drop),
+            Some(writes) => {
+                writes.commit(&self.host).await.map(|written| self.written = Some(written))
+            }
             None if begun.written.is_empty() => Ok(()),
             None => Err(Error::invalid(
                 "nothing was committed, because a write in the transaction failed",
@@ -106,7 +108,7 @@ impl Session {
         let rows = LocalRows::new(rows.into_iter().map(|rows| assigner.apply(rows)));
         let transaction = self.transaction(&target.catalog).await?;
         let Some(begun) = &mut self.work.begun else {
-            return Ok(write::run(&self.host, write, rows).await?.rows);
+            return Ok(self.written.insert(write::run(&self.host, write, rows).await?).rows);
         };
         let joint = transaction.joint_writes().ok_or_else(|| {
             Error::unsupported(format!(
@@ -120,6 +122,7 @@ impl Session {
         begun.written.insert(target.name.to_lowercase());
         let writes = begun.writes.take().map_or_else(|| JointWrite::new(joint), Ok)?;
         let (writes, count) = writes.add(&self.host, write, rows).await?;
+        self.written = Some(writes.last().clone());
         begun.writes = Some(writes);
         Ok(count)
     }

@@ -1,16 +1,23 @@
 //! From text to statements.
 
+pub(crate) mod build;
 mod dialect;
 mod parse;
 mod rewrite;
 mod split;
 mod tokens;
+mod write;
 
 use datafusion::sql::sqlparser::ast;
 
-pub(crate) use parse::{parse, parse_create_table, parse_select};
+pub(crate) use parse::{
+    parse, parse_condition, parse_name, parse_query, parse_select, parse_standard,
+};
 pub(crate) use rewrite::{Now, Rewriter, drop_dual, hide_from_stars, named_columns};
 pub use split::Splitter;
+pub(crate) use write::{
+    Existing, Insert, Merge, OnDuplicate, Sets, Side, Source, When, is_default,
+};
 
 /// A dotted name, as typed.
 pub(crate) type Name = Vec<String>;
@@ -20,10 +27,12 @@ pub(crate) enum Statement {
     Query(Query),
     Explain { query: Query, analyze: bool },
     Copy { query: Query, path: String },
-    Insert(Box<ast::Insert>),
+    Insert(Box<Insert>),
+    Merge(Box<Merge>),
     Update(Box<ast::Update>),
     Delete(Box<ast::Delete>),
     Define(Definition),
+    Check(Vec<Name>),
     Show(Listing),
     Use(Name),
     Set { name: String, value: String },
@@ -32,11 +41,22 @@ pub(crate) enum Statement {
     Rollback,
 }
 
+impl Statement {
+    /// Whether it adds, changes or removes rows, in the session's transaction.
+    pub fn is_write(&self) -> bool {
+        matches!(self, Self::Insert(_) | Self::Merge(_) | Self::Update(_) | Self::Delete(_))
+    }
+}
+
+/// A `body` is the text after the table's name.
 pub(crate) enum Definition {
-    CreateDatabase { name: Name, if_not_exists: bool },
+    CreateDatabase { name: Name, if_not_exists: bool, options: String },
     DropDatabase { name: Name, if_exists: bool },
-    CreateTable { name: Name, if_not_exists: bool, body: String },
+    CreateTable { name: Name, if_not_exists: bool, body: String, rows: Option<Box<Source>> },
     DropTables { names: Vec<Name>, if_exists: bool },
+    AlterTable { name: Name, body: String },
+    Rename { name: Name, to: Name },
+    Truncate(Name),
 }
 
 pub(crate) enum Listing {

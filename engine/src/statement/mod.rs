@@ -1,16 +1,15 @@
 //! One runner for each kind of statement.
 
-mod change;
+mod check;
 mod define;
-mod insert;
 mod plan;
 mod query;
 mod show;
 mod tables;
-mod values;
+mod write;
 
-pub(crate) use change::{delete, update};
+pub(crate) use check::check;
 pub(crate) use define::define;
-pub(crate) use insert::insert;
 pub(crate) use query::{copy, explain, query};
 pub(crate) use show::show;
+pub(crate) use write::{delete, insert, merge, update};

@@ -5,12 +5,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use connector_sdk::scan::Metrics;
-use connector_sdk::{BatchStream, FieldExt, Result, eval};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use connector_sdk::{BatchStream, Error, FieldExt, Result, eval, expr as sdk};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{TableReference, plan_datafusion_err};
-use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::{
     AggregateUDF, Expr, HigherOrderUDF, JoinConstraint, LogicalPlan, Projection, ScalarUDF,
@@ -18,6 +20,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use datafusion::sql::planner::SqlToRel;
@@ -28,7 +31,7 @@ use super::tables::Loaded;
 use crate::error::{Convert, refuse};
 use crate::files::Retyped;
 use crate::meaning::{Lineage, Types, unrounded};
-use crate::scan::{narrow_probe_sides, push_down};
+use crate::scan::{narrow_probe_sides, push_down, translate};
 use crate::sql::{self, Now, Query, Rewriter};
 use crate::{Session, functions};
 
@@ -108,6 +111,49 @@ impl Planned {
         Ok(self)
     }
 
+    /// The columns of a table that is to hold the rows. One that is another table's keeps its type.
+    pub fn definitions(&self) -> Result<Vec<FieldRef>> {
+        let columns =
+            self.schema.fields().iter().zip(self.logical.schema().fields()).zip(&self.lineage);
+        let defined = columns.map(|((headed, planned), lineage)| {
+            let mut field = headed.as_ref().clone();
+            if let Some(native) = planned.native_type() {
+                field = field.with_native_type(native).with_nullable(planned.is_nullable());
+            }
+            if field.data_type().is_string()
+                && !lineage.is_json()
+                && let Some(collation) = lineage.collation().convert()?
+            {
+                field = field.with_collation(collation.name());
+            }
+            Ok(field.into())
+        });
+        defined.collect()
+    }
+
+    /// The condition of `SELECT … FROM table WHERE …`, over the table's `columns`.
+    pub fn translate_filter(&self, columns: &Schema) -> Result<sdk::Expr> {
+        match self.simplified()?.inputs().first() {
+            Some(LogicalPlan::Filter(filter)) => {
+                translate(&filter.predicate, filter.input.schema(), columns)
+            }
+            _ => Err(Error::unsupported("it must be a plain condition on the table's columns")),
+        }
+    }
+
+    /// The values of `SELECT … FROM tables`, over the tables' `columns`.
+    pub fn translate_values(&self, columns: &Schema) -> Result<Vec<sdk::Expr>> {
+        let LogicalPlan::Projection(Projection { expr, input, .. }) = self.simplified()? else {
+            return Err(Error::unsupported("its values must be plain expressions"));
+        };
+        expr.iter().map(|expr| translate(expr, input.schema(), columns)).collect()
+    }
+
+    fn simplified(&self) -> Result<LogicalPlan> {
+        let simplify = Optimizer::with_rules(vec![Arc::new(SimplifyExpressions::new())]);
+        simplify.optimize(self.logical.clone(), &self.state, |_, _| {}).convert()
+    }
+
     pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
         let optimized = self
             .state
@@ -131,10 +177,15 @@ impl Planned {
         Ok(self.adopt(execute_stream(physical, self.state.task_ctx()).convert()?))
     }
 
-    /// The rows as streams that run in parallel.
-    pub async fn streams(&self) -> Result<Vec<BatchStream>> {
+    /// The rows as streams that run in parallel, for a write that is to stay under `memory` bytes.
+    pub async fn streams(&self, memory: u64) -> Result<Vec<BatchStream>> {
+        // Sorts and aggregates spill past their half. The rest is the write's own.
+        let pool = FairSpillPool::new(usize::try_from(memory / 2).unwrap_or(usize::MAX));
+        let runtime = RuntimeEnvBuilder::from_runtime_env(self.state.runtime_env())
+            .with_memory_pool(Arc::new(pool));
+        let context = TaskContext::from(&self.state).with_runtime(runtime.build_arc().convert()?);
         let streams =
-            execute_stream_partitioned(self.physical().await?, self.state.task_ctx()).convert()?;
+            execute_stream_partitioned(self.physical().await?, context.into()).convert()?;
         Ok(streams.into_iter().map(|rows| self.adopt(rows)).collect())
     }
 

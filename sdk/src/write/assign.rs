@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, WriteRequest};
+use super::{Duplicates, Mode, WriteRequest};
 use crate::{BatchStream, Error, Result, Scalar, Table, Zone, eval, find_column};
 
 /// How a column gets its values. The table decides, so that no host refuses a valid write.
@@ -15,7 +15,7 @@ use crate::{BatchStream, Error, Result, Scalar, Table, Zone, eval, find_column};
 pub struct Assignment {
     /// What happens if the input lacks the column.
     pub absent: Absent,
-    /// Who converts values of another type.
+    /// Who converts values of another type. See also [`Table::cast`].
     pub casts: Casts,
 }
 
@@ -68,7 +68,7 @@ impl Assigner {
     /// For whole rows. Input columns are matched by name, in any case and order.
     pub(super) fn new(table: &dyn Table, input: &Schema) -> Result<Self> {
         let mut assigner = Self::empty(table);
-        let given = positions(table, input.fields())?;
+        let given = positions(table, input.fields().iter().map(|field| field.name()))?;
         for (column, position) in table.schema().fields().iter().zip(given) {
             match (position, table.assignment(column).absent) {
                 (Some(position), _) => {
@@ -101,7 +101,7 @@ impl Assigner {
     pub(super) fn request(&self, mode: Mode, joint: bool) -> WriteRequest {
         let given = self.columns.iter().filter(|(_, source)| matches!(source, Source::Input(_)));
         let given = given.map(|(field, _)| field.name().clone()).collect();
-        WriteRequest { mode, schema: self.schema(), given, joint }
+        WriteRequest { mode, duplicates: Duplicates::Refused, schema: self.schema(), given, joint }
     }
 
     /// Has a time with no zone be read on the clocks of `zone`, and not on those of its column's.
@@ -164,14 +164,17 @@ pub(super) fn assigned(table: &dyn Table, column: &Field, input: &Field) -> Fiel
 }
 
 /// For each column of the table, its position among `input`.
-pub(super) fn positions(table: &dyn Table, input: &[FieldRef]) -> Result<Vec<Option<usize>>> {
+pub(super) fn positions<'a>(
+    table: &dyn Table,
+    input: impl Iterator<Item = &'a String>,
+) -> Result<Vec<Option<usize>>> {
     let schema = table.schema();
     let mut positions = vec![None; schema.fields().len()];
-    for (position, field) in input.iter().enumerate() {
+    for (position, name) in input.enumerate() {
         let (column, _) =
-            find_column(&schema, field.name()).map_err(|error| error.context(table.name()))?;
+            find_column(&schema, name).map_err(|error| error.context(table.name()))?;
         if positions[column].replace(position).is_some() {
-            return Err(Error::invalid(format!("column {} is given twice", field.name())));
+            return Err(Error::invalid(format!("column {name} is given twice")));
         }
     }
     Ok(positions)

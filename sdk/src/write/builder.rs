@@ -6,7 +6,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, stream};
 
-use super::{Epoch, LocalHost, LocalRows, Mode, Written, plan, plan_epoch, run};
+use super::{
+    Duplicates, Epoch, LocalHost, LocalRows, Mode, Written, plan_epoch, plan_settling, run,
+};
 use crate::expr::Unbound;
 use crate::{BatchStream, Error, Result, Table};
 
@@ -19,11 +21,12 @@ pub struct WriteBuilder {
     table: Arc<dyn Table>,
     host: LocalHost,
     epoch: Option<Epoch>,
+    duplicates: Duplicates,
 }
 
 impl WriteBuilder {
     pub(crate) fn new(table: Arc<dyn Table>) -> Self {
-        Self { table, host: LocalHost::default(), epoch: None }
+        Self { table, host: LocalHost::default(), epoch: None, duplicates: Duplicates::Refused }
     }
 
     /// Runs on `host`, to set the memory limit or to see progress.
@@ -34,6 +37,11 @@ impl WriteBuilder {
     /// Makes it one epoch of a [`StreamingWrite`](super::StreamingWrite).
     pub fn epoch(self, epoch: Epoch) -> Self {
         Self { epoch: Some(epoch), ..self }
+    }
+
+    /// Says what happens to rows of the input that share a key. By default they are an error.
+    pub fn duplicates(self, duplicates: Duplicates) -> Self {
+        Self { duplicates, ..self }
     }
 
     /// Writes with [`Mode::Append`].
@@ -65,8 +73,13 @@ impl WriteBuilder {
     /// the write.
     pub async fn stream(self, mode: Mode, schema: SchemaRef, rows: BatchStream) -> Result<Written> {
         let (write, assigner) = match self.epoch {
+            Some(_) if self.duplicates != Duplicates::Refused => {
+                return Err(Error::unsupported("an epoch cannot choose among rows with one key"));
+            }
             Some(epoch) => plan_epoch(self.table.as_ref(), &schema, mode, epoch).await?,
-            None => plan(self.table.as_ref(), &schema, mode, false).await?,
+            None => {
+                plan_settling(self.table.as_ref(), &schema, mode, self.duplicates, false).await?
+            }
         };
         // Columns are taken by position from here on, so a batch in another order must not pass.
         let rows = rows.map(move |batch| {

@@ -9,8 +9,8 @@ use arrow::datatypes::{Schema, SchemaRef};
 
 use super::erased::AnyWrite;
 use super::{
-    AnyWriter, Committer, Distribution, Exchange, Host, JointWrites, Outcome, Report, Stage,
-    StageInput, Step, Work, Write,
+    AnyWriter, Committer, Counts, Distribution, Exchange, Host, JointWrites, Outcome, Report,
+    Stage, StageInput, Step, Work, Write,
 };
 use crate::eval::{self, RowKeys};
 use crate::expr::{Expr, SortKey};
@@ -26,6 +26,8 @@ const ASK_AGAIN_AFTER: [Duration; 2] = [Duration::from_millis(100), Duration::fr
 pub struct Written {
     /// How many rows were given to it.
     pub rows: u64,
+    /// What it did with them, if its connector tells.
+    pub counts: Option<Counts>,
     /// Whether an earlier run had committed, so that this one changed nothing.
     pub already_committed: bool,
 }
@@ -48,13 +50,14 @@ pub async fn run<H: Host>(host: &H, write: Write, rows: H::Rows) -> Result<Writt
 pub struct JointWrite<H: Host> {
     open: Open<dyn Committer>,
     staged: Staged<H>,
+    last: Written,
 }
 
 impl<H: Host> JointWrite<H> {
     /// Starts with no writes.
     pub fn new(transaction: &dyn JointWrites) -> Result<Self> {
         let open = Open { committer: Some(transaction.committer()?), reports: Vec::new() };
-        Ok(Self { open, staged: Staged { rows: 0, finishes: Vec::new() } })
+        Ok(Self { open, staged: Staged::new(), last: Written::default() })
     }
 
     /// Runs the stages of a write that was planned as joint, and returns how many rows it took.
@@ -62,13 +65,23 @@ impl<H: Host> JointWrite<H> {
     pub async fn add(mut self, host: &H, write: Write, rows: H::Rows) -> Result<(Self, u64)> {
         let (mut coordinator, plan) = Plan::split(write);
         match plan.run_stages(host, coordinator.as_mut(), rows, &mut self.open.reports).await {
-            Ok(Staged { rows, finishes }) => {
+            Ok(Staged { rows, counts, finishes }) => {
+                self.last = Written { rows, counts, already_committed: false };
                 self.staged.rows += rows;
+                self.staged.counts = self.staged.counts.zip(counts).map(|(mut sum, more)| {
+                    sum += more;
+                    sum
+                });
                 self.staged.finishes.extend(finishes);
                 Ok((self, rows))
             }
             Err(error) => Err(self.open.abort_after(error).await),
         }
+    }
+
+    /// What the write that was added last will have done.
+    pub fn last(&self) -> &Written {
+        &self.last
     }
 
     /// Commits them all, as [`run`] commits one.
@@ -86,7 +99,14 @@ impl<H: Host> JointWrite<H> {
 /// What stages leave for after the commit.
 struct Staged<H: Host> {
     rows: u64,
+    counts: Option<Counts>,
     finishes: Vec<(Work, H::Rows)>,
+}
+
+impl<H: Host> Staged<H> {
+    fn new() -> Self {
+        Self { rows: 0, counts: Some(Counts::default()), finishes: Vec::new() }
+    }
 }
 
 struct Plan {
@@ -111,13 +131,15 @@ impl Plan {
         reports: &mut Vec<Report>,
     ) -> Result<Staged<H>> {
         coordinator.begin().await?;
-        let mut staged = Staged { rows: 0, finishes: Vec::new() };
+        let mut staged = Staged::new();
         let (first_report, mut schema) = (reports.len(), Some(self.input));
         for (index, stage) in self.stages.into_iter().enumerate() {
             let columns =
                 schema.ok_or_else(|| Error::internal("a stage follows one with no output"))?;
             let messages = messages(&reports[first_report..]);
-            let mut input = StageInput { stage: index, size: None, bounds: None, messages };
+            let may_repeat = host.repeats_tasks();
+            let mut input =
+                StageInput { stage: index, size: None, bounds: None, messages, may_repeat };
             if stage.needs_whole_input() {
                 rows = arrange(host, &stage, &columns, rows, &mut input).await?;
             }
@@ -139,6 +161,7 @@ impl Plan {
             }
             schema = stage.output;
         }
+        staged.counts = coordinator.counts(&messages(&reports[first_report..]))?;
         Ok(staged)
     }
 }
@@ -246,7 +269,8 @@ impl<C: Ends + ?Sized> Open<C> {
                 }
             }
         }
-        Ok(Written { rows: staged.rows, already_committed })
+        let counts = if already_committed { Some(Counts::default()) } else { staged.counts };
+        Ok(Written { rows: staged.rows, counts, already_committed })
     }
 }
 

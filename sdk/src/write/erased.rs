@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 
-use super::{BatchWrite, Committer, DataWriter, Outcome, Stage, StageInput, Task};
+use super::{BatchWrite, Committer, Counts, DataWriter, Outcome, Stage, StageInput, Task};
 use crate::{Envelope, Payload, Result, Table};
 
 /// A write that is ready to run.
@@ -40,6 +40,7 @@ impl Write {
 pub(super) trait AnyWrite: Committer {
     async fn begin(&mut self) -> Result<()>;
     async fn plan(&mut self, input: &StageInput) -> Result<Envelope>;
+    fn counts(&self, messages: &[Envelope]) -> Result<Option<Counts>>;
 }
 
 struct Typed<W>(W);
@@ -56,6 +57,10 @@ impl<W: BatchWrite> AnyWrite for Typed<W> {
 
     async fn plan(&mut self, input: &StageInput) -> Result<Envelope> {
         Envelope::seal(&self.0.plan(input).await?)
+    }
+
+    fn counts(&self, messages: &[Envelope]) -> Result<Option<Counts>> {
+        Ok(self.0.counts(&open_all(messages)?))
     }
 }
 

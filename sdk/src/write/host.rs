@@ -21,6 +21,12 @@ pub trait Host: Send + Sync {
         size.bytes.div_ceil(stage.task_bytes.max(1)).min(size.rows) as usize
     }
 
+    /// Whether it may run a task again whatever [`Work::may_retry`] says, as a cluster does when it
+    /// loses a machine. The first attempt may then still be running.
+    fn repeats_tasks(&self) -> bool {
+        false
+    }
+
     /// Evaluates the rows, once, and keeps them for as long as a handle lives.
     async fn materialize(&self, rows: Self::Rows) -> Result<(Self::Rows, Size)>;
 

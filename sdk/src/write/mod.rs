@@ -16,10 +16,12 @@
 mod assign;
 mod builder;
 mod changes;
+mod counts;
 mod driver;
 mod erased;
 mod host;
 mod local;
+mod mode;
 mod stage;
 mod streaming;
 mod writer;
@@ -29,31 +31,20 @@ use async_trait::async_trait;
 
 pub use assign::{Absent, Assigner, Assignment, Casts};
 pub use builder::WriteBuilder;
-pub use changes::{Change, ChangeRequest, Changes, RowChanges, plan_changes};
+pub use changes::{
+    Change, ChangeRequest, Changes, Clause, Clauses, RowChanges, plan_changes, plan_clauses,
+};
+pub use counts::Counts;
 pub use driver::{JointWrite, Written, run};
 pub use erased::{AnyWriter, Write};
 pub use host::{Exchange, Host, Report, Size, Step, Work};
-pub use local::{LocalHost, LocalRows, Progress, Spill, Spilled};
+pub use local::{LocalHost, LocalRows, Progress, Spill, Spilled, temp_files};
+pub use mode::{Duplicates, Mode, Set};
 pub use stage::{Distribution, Stage, StageInput};
 pub use streaming::{Epoch, Marker, StreamingWrite, Turn, plan_epoch};
 pub use writer::{DataWriter, Output, Task, TaskId};
 
-use crate::expr::Expr;
-use crate::{Envelope, Error, Result, Table};
-
-/// What happens to the rows that a table already has.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// They stay. A repeated unique key fails the write.
-    Append,
-    /// One with a new row's key takes that row's given columns, and keeps its others.
-    Upsert,
-    /// One with a new row's key is deleted.
-    Replace,
-    /// Those for which the filter is true are deleted, or all if there is none.
-    Overwrite(Option<Expr>),
-}
+use crate::{Envelope, Error, Result, Table, find_column};
 
 /// A write that a host wants.
 #[derive(Clone, Debug)]
@@ -61,6 +52,8 @@ pub enum Mode {
 pub struct WriteRequest {
     /// What happens to existing rows.
     pub mode: Mode,
+    /// What happens to new rows that share a unique key.
+    pub duplicates: Duplicates,
     /// The columns of the batches to come, in the table's order. It lacks only those that were
     /// left out and are [`Absent::Computed`].
     pub schema: SchemaRef,
@@ -77,6 +70,11 @@ pub trait BatchWrites: Send + Sync {
     /// Whether it takes `mode`. The driver refuses the others.
     fn offers(&self, mode: &Mode) -> bool {
         *mode == Mode::Append
+    }
+
+    /// Whether it can settle `duplicates` so. The driver refuses the other ways.
+    fn settles(&self, duplicates: &Duplicates) -> bool {
+        *duplicates == Duplicates::Refused
     }
 
     /// Checks the request, and refuses by name what it cannot do right. It must change nothing.
@@ -113,6 +111,11 @@ pub trait BatchWrite: Send + Sync + Sized + 'static {
 
     /// Runs before each stage's tasks, and says what they are to do.
     async fn plan(&mut self, input: &StageInput) -> Result<<Self::Writer as DataWriter>::Spec>;
+
+    /// What the write will have done, given the messages of all its tasks.
+    fn counts(&self, _messages: &Messages<Self>) -> Option<Counts> {
+        None
+    }
 
     /// Makes all of the write visible at once. `messages` has one from each task of every stage.
     ///
@@ -174,17 +177,30 @@ pub async fn plan(
     mode: Mode,
     joint: bool,
 ) -> Result<(Write, Assigner)> {
+    plan_settling(table, input, mode, Duplicates::Refused, joint).await
+}
+
+/// Like [`plan`], for an input whose rows may share keys.
+pub async fn plan_settling(
+    table: &dyn Table,
+    input: &SchemaRef,
+    mode: Mode,
+    mut duplicates: Duplicates,
+    joint: bool,
+) -> Result<(Write, Assigner)> {
     let refuse = |what: &str| Error::unsupported(format!("{} {what}", table.name()));
     let writes = table.batch_writes().ok_or_else(|| refuse("cannot be written"))?;
     if !writes.offers(&mode) {
-        return Err(refuse(match mode {
-            Mode::Append => "does not offer append",
-            Mode::Upsert => "does not offer upsert",
-            Mode::Replace => "does not offer replace",
-            Mode::Overwrite(_) => "does not offer this overwrite",
-        }));
+        return Err(refuse(&format!("does not offer {}", mode.name())));
+    }
+    if !writes.settles(&duplicates) {
+        return Err(refuse("cannot choose among rows with one key"));
     }
     let assigner = Assigner::new(table, input)?;
-    let write = writes.build(assigner.request(mode, joint)).await?;
+    if let Duplicates::Greatest(column) = &mut duplicates {
+        find_column(input, column).map_err(|error| error.context("choosing among duplicates"))?;
+        *column = find_column(&table.schema(), column)?.1.name().clone();
+    }
+    let write = writes.build(WriteRequest { duplicates, ..assigner.request(mode, joint) }).await?;
     Ok((write.of(table, assigner.schema()), assigner))
 }

@@ -95,4 +95,7 @@ pub struct StageInput {
     pub bounds: Option<RecordBatch>,
     /// The messages of this write's earlier stages.
     pub messages: Vec<Envelope>,
+    /// Whether the host [repeats tasks](super::Host::repeats_tasks), so that a write which cannot
+    /// bear that must guard against it.
+    pub may_repeat: bool,
 }

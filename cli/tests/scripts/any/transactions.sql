@@ -20,7 +20,7 @@ INSERT INTO b VALUES (1);
 SELECT * FROM a;
 > Unsupported: table test.a was written in this transaction, and cannot be used again before COMMIT
 DROP TABLE a;
-> Unsupported: CREATE or DROP is not possible between BEGIN and COMMIT
+> Unsupported: CREATE, ALTER, RENAME, TRUNCATE or DROP is not possible between BEGIN and COMMIT
 COMMIT;
 SELECT (SELECT COUNT(*) FROM a) AS in_a, (SELECT COUNT(*) FROM b) AS in_b;
 > in_a | in_b

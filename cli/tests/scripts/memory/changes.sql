@@ -19,15 +19,15 @@ SELECT MIN(name), MAX(name), GREATEST(MIN(name), 'b') FROM t;
 
 -- Subqueries, LIMIT and a false condition all reach the rows that change.
 UPDATE t SET n = n + 1, id = id + 10 WHERE id IN (SELECT id + 1 FROM t WHERE n = 10);
-> 1 rows
+> 1 rows: 1 updated
 DELETE FROM t WHERE FALSE;
 > 0 rows
 DELETE FROM t WHERE n > 10 ORDER BY n DESC LIMIT 1;
-> 1 rows
+> 1 rows: 1 deleted
 UPDATE t SET n = NULL;
 > Invalid: Invalid argument error: Column 'n' is declared as non-nullable but contains null values
 REPLACE INTO t (id, n) VALUES (1, 11), (7, 70);
-> 2 rows
+> 2 rows: 2 inserted, 1 deleted
 SELECT * FROM t ORDER BY id;
 > id | name | n
 > 1 | NULL | 11
@@ -35,7 +35,7 @@ SELECT * FROM t ORDER BY id;
 > 7 | NULL | 70
 > 12 | bob | 21
 INSERT OVERWRITE t SELECT id, name, 0 FROM t WHERE id > 5;
-> 2 rows
+> 2 rows: 2 inserted, 4 deleted
 SELECT * FROM t ORDER BY id;
 > id | name | n
 > 7 | NULL | 0

@@ -12,7 +12,7 @@ INSERT INTO t (id) VALUES (6), (6);
 INSERT INTO t (id, u) VALUES (6, 'a');
 > Duplicate: Duplicate entry 'a' for key 't.by_u'
 INSERT INTO t (id, u) VALUES (6, 'z'), (7, 'z ');
-> Duplicate: Duplicate entry 'z' for key 't.by_u'
+> Duplicate: Duplicate entry 'z ' for key 't.by_u'
 INSERT INTO t (id, u) VALUES (6, 'long');
 > Invalid: column u of test.t: value 'long' does not fit varchar(3)
 INSERT INTO t (id, n) VALUES (6, 8388608);
@@ -35,12 +35,6 @@ INSERT INTO t VALUES (6);
 > Invalid: row 1 has 1 values for 4 columns of test.t
 INSERT INTO t SELECT 6;
 > Invalid: the query has 1 values for 4 columns of test.t
-INSERT IGNORE INTO t (id) VALUES (6);
-> Unsupported: INSERT IGNORE is not supported
-REPLACE INTO t (id) VALUES (6);
-> Unsupported: test.t does not offer replace
-DELETE FROM t;
-> Unsupported: test.t does not offer changes to single rows
 SELECT * FROM t ORDER BY id;
 > id | u | n | at
 > 1 | a | 7 | NULL

@@ -63,13 +63,28 @@ fn unknown(json_type: u8) -> Error {
 /// Appends the text that TiDB prints for a value.
 pub fn append_text(mut json: &[u8], out: &mut String) -> Result<()> {
     let [json_type] = take_array(&mut json)?;
-    print(json_type, json, 0, out)
+    print(json_type, json, Place::default(), out)
 }
 
-fn print(json_type: u8, mut body: &[u8], depth: usize, out: &mut String) -> Result<()> {
+/// The same text, but `1.0` stays `1.0`, so that [`from_text`] makes a float of it again.
+pub fn to_exact_text(mut json: &[u8]) -> Result<String> {
+    let ([json_type], mut text) = (take_array(&mut json)?, String::new());
+    print(json_type, json, Place { depth: 0, marks_floats: true }, &mut text).map(|()| text)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    marks_floats: bool,
+}
+
+fn print(json_type: u8, mut body: &[u8], place: Place, out: &mut String) -> Result<()> {
     let body = &mut body;
     let _ = match json_type {
-        OBJECT | ARRAY => return print_members(json_type == OBJECT, body, depth + 1, out),
+        OBJECT | ARRAY => {
+            let inside = Place { depth: place.depth + 1, ..place };
+            return print_members(json_type == OBJECT, body, inside, out);
+        }
         LITERAL => out.write_str(match take_array(body)? {
             [0] => "null",
             [1] => "true",
@@ -78,6 +93,7 @@ fn print(json_type: u8, mut body: &[u8], depth: usize, out: &mut String) -> Resu
         SIGNED => write!(out, "{}", i64::from_le_bytes(take_array(body)?)),
         UNSIGNED => write!(out, "{}", u64::from_le_bytes(take_array(body)?)),
         FLOAT => match f64::from_le_bytes(take_array(body)?) {
+            float if place.marks_floats => write!(out, "{float:?}"),
             huge if huge.abs() >= 1e21 => out.write_str(&format!("{huge:e}").replace('e', "e+")),
             tiny if tiny != 0.0 && tiny.abs() < 1e-6 => write!(out, "{tiny:e}"),
             plain => write!(out, "{plain}"),
@@ -103,12 +119,12 @@ fn sized<'a>(body: &mut &'a [u8]) -> Result<&'a [u8]> {
     take(body, usize::try_from(length).unwrap_or(usize::MAX))
 }
 
-fn print_members(is_object: bool, whole: &[u8], depth: usize, out: &mut String) -> Result<()> {
+fn print_members(is_object: bool, whole: &[u8], inside: Place, out: &mut String) -> Result<()> {
     let malformed = || Error::corrupt("a JSON document is malformed");
     let mut rest = whole;
     let count = u32::from_le_bytes(take_array(&mut rest)?) as usize;
     let size = u32::from_le_bytes(take_array(&mut rest)?) as usize;
-    let whole = whole.get(..size).filter(|_| depth <= DEEPEST).ok_or_else(malformed)?;
+    let whole = whole.get(..size).filter(|_| inside.depth <= DEEPEST).ok_or_else(malformed)?;
     let mut keys = take(&mut rest, if is_object { count.saturating_mul(KEY_ENTRY) } else { 0 })?;
     let at = |offset| whole.get(u32::from_le_bytes(offset) as usize..).ok_or_else(malformed);
     // Values follow one another, so damaged offsets cannot make one be printed over and over.
@@ -133,7 +149,7 @@ fn print_members(is_object: bool, whole: &[u8], depth: usize, out: &mut String) 
             unread =
                 unread.checked_sub(u32::from_le_bytes(*size) as usize + 1).ok_or_else(malformed)?;
         }
-        print(*json_type, value, depth, out)?;
+        print(*json_type, value, inside, out)?;
     }
     out.push(if is_object { '}' } else { ']' });
     Ok(())
@@ -163,12 +179,15 @@ fn print_string(bytes: &[u8], out: &mut String) {
 pub fn from_text(text: &str) -> Result<Vec<u8>> {
     let document = serde_json::from_str(text)
         .map_err(|error| Error::invalid(format_args!("'{text:.80}' is not JSON: {error}")))?;
-    let (json_type, body) = encode(&document)?;
+    let (json_type, body) = encode(&document, 1)?;
     Ok([&[json_type], &body[..]].concat())
 }
 
-fn encode(value: &Value) -> Result<(u8, Vec<u8>)> {
+fn encode(value: &Value, depth: usize) -> Result<(u8, Vec<u8>)> {
     Ok(match value {
+        _ if depth > DEEPEST => {
+            return Err(Error::invalid(format_args!("JSON nests deeper than {DEEPEST} levels")));
+        }
         Value::Null => (LITERAL, vec![0]),
         Value::Bool(truth) => (LITERAL, vec![if *truth { 1 } else { 2 }]),
         Value::Number(number) => match (number.as_i64(), number.as_u64()) {
@@ -182,17 +201,17 @@ fn encode(value: &Value) -> Result<(u8, Vec<u8>)> {
             body.extend_from_slice(text.as_bytes());
             (STRING, body)
         }
-        Value::Array(elements) => (ARRAY, encode_members(&[], elements.iter().collect())?),
+        Value::Array(elements) => (ARRAY, encode_members(&[], elements.iter().collect(), depth)?),
         Value::Object(members) => {
             let mut members: Vec<_> = members.iter().collect();
             members.sort_by_key(|(key, _)| *key);
             let (keys, values): (Vec<_>, _) = members.into_iter().unzip();
-            (OBJECT, encode_members(&keys, values)?)
+            (OBJECT, encode_members(&keys, values, depth)?)
         }
     })
 }
 
-fn encode_members(keys: &[&String], values: Vec<&Value>) -> Result<Vec<u8>> {
+fn encode_members(keys: &[&String], values: Vec<&Value>, depth: usize) -> Result<Vec<u8>> {
     let too_long = |_| Error::invalid("a JSON document or one of its keys is too long");
     let start = HEADER + keys.len() * KEY_ENTRY + values.len() * VALUE_ENTRY;
     let end = |contents: &[u8]| {
@@ -205,7 +224,7 @@ fn encode_members(keys: &[&String], values: Vec<&Value>) -> Result<Vec<u8>> {
         contents.extend_from_slice(key.as_bytes());
     }
     for value in &values {
-        let (json_type, body) = encode(value)?;
+        let (json_type, body) = encode(value, depth + 1)?;
         entries.push(json_type);
         if json_type == LITERAL {
             entries.extend([body[0], 0, 0, 0]);

@@ -65,6 +65,17 @@ impl RowDecoder {
         Ok(decoder)
     }
 
+    /// Like [`Self::new`], but it gives [raw](crate::raw) arrays.
+    pub fn raw(table: &TableInfo, column_ids: &[i64], new_collations: bool) -> Result<Self> {
+        let mut decoder = Self::new(table, column_ids, new_collations, ZeroDates::Error)?;
+        for (id, output) in column_ids.iter().zip(&decoder.order) {
+            if let Some(column) = table.column_by_id(*id) {
+                decoder.outputs[*output].form = column.field_type.raw_type().into();
+            }
+        }
+        Ok(decoder)
+    }
+
     /// Decodes `(record key, value)` pairs into one array for each column.
     ///
     /// The arrays share no memory with the pairs. A NOT NULL column holds NULL only for a zero

@@ -1,5 +1,6 @@
 //! Reads an Arrow array as the datums of a column.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayAccessor, AsArray};
@@ -11,20 +12,45 @@ use arrow::datatypes::{
 
 use super::byte_list::ByteList;
 use crate::codec::{DateTime, Datum, Decimal};
-use crate::schema::{ColumnInfo, Name};
+use crate::schema::{ColumnInfo, Name, TypeCode};
 use crate::{Error, Result};
 
 /// How to read one column's values, each cut to a prefix if an index wants only that.
 #[derive(Clone, Debug)]
 pub(super) struct DatumReader {
     name: Name,
-    data_type: DataType,
+    /// The Arrow type of the column's stored type, and its raw type. An array may have either.
+    data_types: [DataType; 2],
     prefix: Option<usize>,
+    counts_characters: bool,
 }
 
 impl DatumReader {
     pub fn new(column: &ColumnInfo, prefix: Option<usize>) -> Result<Self> {
-        Ok(Self { name: column.name.clone(), data_type: column.convertible_type()?, prefix })
+        let field_type = column.field_type.element_type();
+        if !field_type.is_convertible() {
+            return Err(field_type.unsupported().in_column(&column.name));
+        }
+        let stored = match field_type.code {
+            TypeCode::JSON | TypeCode::VECTOR => field_type.raw_type(),
+            _ => field_type.stored_type().arrow_type(),
+        };
+        Ok(Self {
+            name: column.name.clone(),
+            data_types: [stored, field_type.raw_type()],
+            prefix,
+            counts_characters: field_type.is_text() && field_type.charset != "ascii",
+        })
+    }
+
+    fn cut<'a>(&self, bytes: &'a [u8]) -> Datum<'a> {
+        Datum::Bytes(match self.prefix {
+            Some(length) if bytes.len() > length && self.counts_characters => {
+                first_characters(bytes, length)
+            }
+            Some(length) => bytes.get(..length).unwrap_or(bytes).into(),
+            None => bytes.into(),
+        })
     }
 
     /// Makes one item of each row, with `encode`.
@@ -48,8 +74,8 @@ impl DatumReader {
         rows: Range<usize>,
         visit: impl FnMut(Datum<'_>) -> Result<()>,
     ) -> Result<()> {
-        let visited = if array.data_type() != &self.data_type {
-            let (expected, given) = (&self.data_type, array.data_type());
+        let visited = if !self.data_types.contains(array.data_type()) {
+            let (expected, given) = (&self.data_types[0], array.data_type());
             Err(Error::invalid(format_args!("expected an array of {expected}, not of {given}")))
         } else if rows.end > array.len() {
             Err(Error::invalid("the array has too few rows"))
@@ -64,7 +90,7 @@ impl DatumReader {
         array: &dyn Array,
         visitor: Visitor<impl FnMut(Datum<'_>) -> Result<()>>,
     ) -> Result<()> {
-        match self.data_type {
+        match *array.data_type() {
             DataType::Int8 => visitor.run(array.as_primitive::<Int8Type>(), signed),
             DataType::Int16 => visitor.run(array.as_primitive::<Int16Type>(), signed),
             DataType::Int32 => visitor.run(array.as_primitive::<Int32Type>(), signed),
@@ -100,17 +126,25 @@ impl DatumReader {
                 };
                 visitor.run(array.as_primitive::<DurationMicrosecondType>(), convert)
             }
-            DataType::Utf8View => visitor.run(array.as_string_view(), |text| {
-                let cut = self.prefix.and_then(|characters| text.char_indices().nth(characters));
-                Ok(Datum::Bytes(text.as_bytes()[..cut.map_or(text.len(), |(at, _)| at)].into()))
-            }),
-            DataType::BinaryView => visitor.run(array.as_binary_view(), |bytes| {
-                let cut = self.prefix.and_then(|length| bytes.get(..length));
-                Ok(Datum::Bytes(cut.unwrap_or(bytes).into()))
-            }),
-            _ => Err(Error::unsupported(format_args!("cannot encode {}", self.data_type))),
+            DataType::Utf8View => {
+                visitor.run(array.as_string_view(), |text| Ok(self.cut(text.as_bytes())))
+            }
+            DataType::BinaryView => visitor.run(array.as_binary_view(), |it| Ok(self.cut(it))),
+            _ => Err(Error::unsupported(format_args!("cannot encode {}", array.data_type()))),
         }
     }
+}
+
+/// Where TiDB cuts text that is not UTF-8, it puts U+FFFD for each stray byte.
+fn first_characters(bytes: &[u8], count: usize) -> Cow<'_, [u8]> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return bytes[..text.char_indices().nth(count).map_or(bytes.len(), |(at, _)| at)].into();
+    }
+    let mut characters = bytes.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().chars().chain(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER))
+    });
+    let first: String = characters.by_ref().take(count).collect();
+    characters.next().map_or(bytes.into(), |_| first.into_bytes().into())
 }
 
 struct Visitor<F> {

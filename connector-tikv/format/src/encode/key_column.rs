@@ -21,18 +21,13 @@ pub struct KeyColumn {
 impl KeyColumn {
     /// An encoder for `column`, cut to `prefix` characters (bytes, if binary) if that is given.
     pub fn new(column: &ColumnInfo, prefix: Option<usize>, new_collations: bool) -> Result<Self> {
-        let stored = ColumnInfo {
-            name: column.name.clone(),
-            field_type: column.field_type.stored_type(),
-            ..Default::default()
-        };
-        let reader = DatumReader::new(&stored, prefix)?;
-        let sort_key = stored.field_type.sort_key(new_collations);
+        let reader = DatumReader::new(column, prefix)?;
+        let sort_key = column.field_type.element_type().stored_type().sort_key(new_collations);
         Ok(Self { reader, sort_key: sort_key.map_err(|error| error.in_column(&column.name))? })
     }
 
     /// Appends the key form of one value. `array` must have the Arrow type of the column's
-    /// [stored type](crate::schema::FieldType::stored_type).
+    /// [stored type](crate::schema::FieldType::stored_type), or be [raw](crate::raw).
     ///
     /// A value that no column of the type can hold, such as NaN, is an invalid-input error.
     pub fn append(&self, array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {

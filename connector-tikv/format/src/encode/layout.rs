@@ -4,7 +4,7 @@ use super::KeyColumn;
 use super::datums::DatumReader;
 use super::row_columns::{Kept, RowColumn, RowColumns};
 use crate::schema::{ColumnInfo, HandleKind, IndexInfo, Name, SortKey, TableInfo};
-use crate::{Error, Result, key};
+use crate::{Error, Result};
 
 /// A column of a key, and the length of its prefix if it is cut to one.
 type Part<'a> = (&'a ColumnInfo, Option<usize>);
@@ -14,7 +14,6 @@ type Part<'a> = (&'a ColumnInfo, Option<usize>);
 pub(super) struct TableLayout {
     /// Each column's name, and whether it may be NULL.
     pub columns: Vec<(Name, bool)>,
-    pub record_prefix: Vec<u8>,
     pub handle: HandleLayout,
     pub record_value: RowColumns,
     pub indexes: Vec<IndexLayout>,
@@ -29,7 +28,11 @@ pub(super) enum HandleLayout {
 
 #[derive(Clone, Debug)]
 pub(super) struct IndexLayout {
-    pub prefix: Vec<u8>,
+    pub id: i64,
+    /// The table's id, if one index covers all its partitions.
+    pub global: Option<i64>,
+    /// The column whose every element gets an entry.
+    pub multi_valued: Option<usize>,
     pub unique: bool,
     pub key_columns: Vec<(usize, KeyColumn)>,
     pub restore_data: RowColumns,
@@ -42,7 +45,6 @@ impl TableLayout {
         let column = |column: &ColumnInfo| (column.name.clone(), column.is_nullable());
         Ok(Self {
             columns: table.columns.iter().map(column).collect(),
-            record_prefix: key::record_prefix(table.id),
             record_value: planner.record_value()?,
             handle: planner.handle()?,
             indexes: table.stored_indexes().map(|i| planner.index(i)).collect::<Result<_>>()?,
@@ -58,8 +60,8 @@ fn check_supported(table: &TableInfo) -> Result<()> {
     if table.temp_table_type != 0 {
         return Err(refuse("to a temporary table"));
     }
-    if table.partition.is_some() {
-        return Err(refuse("to a partitioned table"));
+    if table.partition.as_ref().is_some_and(|partition| partition.is_changing()) {
+        return Err(refuse("to partitions that are being changed"));
     }
     if table.is_common_handle && table.common_handle_version != 1 {
         return Err(refuse(&format!("common handle version {}", table.common_handle_version)));
@@ -67,10 +69,8 @@ fn check_supported(table: &TableInfo) -> Result<()> {
     for index in &table.indexes {
         let refusals = [
             (!index.state.is_public(), "an index that is being added or dropped"),
-            (index.mv_index, "a multi-valued index"),
-            (index.is_global, "a global index"),
+            (index.global_index_version != 0, "this version of a global index"),
             (!index.condition_expr_string.is_empty(), "a partial index"),
-            (table.index_columns(index)?.iter().any(|(c, _)| c.hidden), "an expression index"),
         ];
         if let Some((_, what)) = refusals.iter().find(|(applies, _)| *applies) {
             return Err(refuse(what).context(format_args!("index `{}`", index.name)));
@@ -79,9 +79,7 @@ fn check_supported(table: &TableInfo) -> Result<()> {
     for (offset, column) in table.columns.iter().enumerate() {
         let error = if !column.state.is_public() {
             refuse("a column that is being added, changed or dropped")
-        } else if column.is_generated() || column.hidden {
-            refuse("a generated column")
-        } else if !column.field_type.is_writable() {
+        } else if !column.field_type.element_type().is_convertible() {
             refuse(&format!("type {}", column.field_type))
         } else if column.offset != offset {
             Error::corrupt("its offset is not its position")
@@ -113,7 +111,7 @@ impl Planner<'_> {
     /// A record's value holds every column that its key does not give back whole.
     fn record_value(&self) -> Result<RowColumns> {
         let mut columns = Vec::new();
-        for column in &self.table.columns {
+        for column in self.table.columns.iter().filter(|column| !column.is_virtual()) {
             if find(&self.handle_parts, column) == Some(None) && !self.is_lossy(column) {
                 continue;
             }
@@ -133,7 +131,9 @@ impl Planner<'_> {
             self.restored_beside_int_handle(&parts)?
         };
         Ok(IndexLayout {
-            prefix: key::index_prefix(self.table.id, index.id),
+            id: index.id,
+            global: index.is_global.then_some(self.table.id),
+            multi_valued: parts.iter().find(|(it, _)| it.field_type.array).map(|(it, _)| it.offset),
             unique: index.is_unique,
             key_columns: self.key_columns(&parts).map_err(in_index)?,
             restore_data: RowColumns::new(restored),

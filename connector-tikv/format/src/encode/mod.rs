@@ -5,10 +5,11 @@
 
 mod byte_list;
 mod datums;
+mod index;
 mod key_column;
 mod layout;
 mod row_columns;
 mod table;
 
 pub use key_column::KeyColumn;
-pub use table::{Entries, TableEncoder};
+pub use table::{Entries, Rows, TableEncoder};

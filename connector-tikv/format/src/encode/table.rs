@@ -1,14 +1,13 @@
 //! Puts a batch's record and index entries together.
 
 use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder};
-use arrow::buffer::NullBuffer;
 
 use super::KeyColumn;
 use super::byte_list::ByteList;
-use super::layout::{HandleLayout, IndexLayout, TableLayout};
+use super::index::IndexBatch;
+use super::layout::{HandleLayout, TableLayout};
 use crate::codec::Datum;
-use crate::key::{self, Handle};
-use crate::row::IndexValue;
+use crate::key::{self, Handle, Prefixes};
 use crate::schema::TableInfo;
 use crate::{Error, Result};
 
@@ -18,7 +17,34 @@ pub struct TableEncoder {
     layout: TableLayout,
 }
 
-/// The entries of a batch: its records in row order, then each index's entries in row order.
+/// A batch of one table's rows.
+///
+/// Values must already be as their columns store them: within range and length, rounded to the
+/// fraction digits, a CHAR without trailing spaces, a BINARY padded.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    /// One [raw](crate::raw) array for each of the table's columns, hidden ones included. That of
+    /// a virtual column in no index is not looked at. A multi-valued index's lists have no repeats.
+    pub columns: Vec<ArrayRef>,
+    /// The id that each row is stored under: its partition's, or else the table's.
+    pub partitions: Vec<i64>,
+    /// Each row's id, if the table [has row ids](TableInfo::has_row_id).
+    pub row_ids: Vec<i64>,
+}
+
+impl Rows {
+    /// How many rows there are.
+    pub fn len(&self) -> usize {
+        self.partitions.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.partitions.is_empty()
+    }
+}
+
+/// A batch's records, or its entries in one index, in the order of the rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entries {
     /// The raw keys.
@@ -27,6 +53,8 @@ pub struct Entries {
     pub values: BinaryArray,
     /// Whether the key enforces uniqueness: a record's does, and a unique index's with no NULL.
     pub unique: BooleanArray,
+    /// The row that each entry is of.
+    pub rows: Vec<u32>,
 }
 
 impl TableEncoder {
@@ -38,49 +66,38 @@ impl TableEncoder {
         Ok(Self { layout: TableLayout::new(table, new_collations).map_err(in_table)? })
     }
 
-    /// How many entries each row gives.
-    pub fn entries_per_row(&self) -> usize {
-        1 + self.layout.indexes.len()
-    }
-
-    /// Encodes a batch: one array for each public column, of that column's Arrow type.
-    ///
-    /// Values must already be as the column stores them: within its range and length, rounded to
-    /// its fraction digits, a CHAR without trailing spaces, a BINARY padded. `row_ids` has one id
-    /// for each row if the table [has row ids](TableInfo::has_row_id), and is otherwise ignored.
-    pub fn encode(&self, columns: &[ArrayRef], row_ids: &[i64]) -> Result<Entries> {
-        let rows = self.check(columns)?;
-        let handles = self.handles(columns, row_ids, rows)?;
-        let entries = rows * self.entries_per_row();
-        let mut out = EntryList {
-            keys: ByteList::with_capacity(entries, 0),
-            values: ByteList::with_capacity(entries, 0),
-            unique: BooleanBufferBuilder::new(entries),
-        };
-        self.write_records(columns, &handles, rows, &mut out)?;
-        for index in &self.layout.indexes {
-            write_index(index, columns, &handles, rows, &mut out)?;
-        }
-        Ok(Entries {
-            keys: out.keys.into_array(),
-            values: out.values.into_array(),
-            unique: out.unique.finish().into(),
-        })
-    }
-
-    /// Checks the batch's shape, and gives its number of rows.
-    fn check(&self, columns: &[ArrayRef]) -> Result<usize> {
-        let expected = self.layout.columns.len();
-        let rows = columns.first().map_or(0, |array| array.len());
-        if columns.len() != expected || columns.iter().any(|array| array.len() != rows) {
-            return Err(Error::invalid(format_args!("expected {expected} arrays of one length")));
-        }
-        for ((name, nullable), array) in self.layout.columns.iter().zip(columns) {
+    /// The records, and then the entries of each [stored index](TableInfo::stored_indexes).
+    pub fn encode(&self, rows: &Rows) -> Result<Vec<Entries>> {
+        self.check_shape(rows)?;
+        for ((name, nullable), array) in self.layout.columns.iter().zip(&rows.columns) {
             if !nullable && array.null_count() > 0 {
                 return Err(Error::invalid("it cannot be NULL").in_column(name));
             }
         }
-        Ok(rows)
+        let handles = self.handles(&rows.columns, &rows.row_ids, rows.len())?;
+        let indexes = self.layout.indexes.iter();
+        let indexes = indexes.map(|index| IndexBatch::new(index, rows)?.entries(&handles));
+        [self.records(rows, &handles, true)].into_iter().chain(indexes).collect()
+    }
+
+    /// With no values, the keys by which rows can collide: those of a unique index, or with `None`
+    /// of the records. Only that key's columns are looked at.
+    pub fn unique_keys(&self, index_id: Option<i64>, rows: &Rows) -> Result<Entries> {
+        self.check_shape(rows)?;
+        let Some(id) = index_id else {
+            let handles = self.handles(&rows.columns, &rows.row_ids, rows.len())?;
+            return self.records(rows, &handles, false);
+        };
+        let index = self.layout.indexes.iter().find(|index| index.id == id);
+        IndexBatch::new(index.ok_or_else(|| Error::invalid("no such index"))?, rows)?.unique_keys()
+    }
+
+    fn check_shape(&self, rows: &Rows) -> Result<()> {
+        let (expected, columns) = (self.layout.columns.len(), &rows.columns);
+        if columns.len() != expected || columns.iter().any(|array| array.len() != rows.len()) {
+            return Err(Error::invalid(format_args!("expected {expected} arrays of one length")));
+        }
+        Ok(())
     }
 
     fn handles(&self, columns: &[ArrayRef], row_ids: &[i64], rows: usize) -> Result<Handles> {
@@ -113,78 +130,33 @@ impl TableEncoder {
         }
     }
 
-    fn write_records(
-        &self,
-        columns: &[ArrayRef],
-        handles: &Handles,
-        rows: usize,
-        out: &mut EntryList,
-    ) -> Result<()> {
-        let prefix = &self.layout.record_prefix;
-        let mut values = self.layout.record_value.encode(columns)?;
-        out.keys.bytes.reserve(rows * prefix.len() + handles.size());
-        out.values.bytes.reserve(values.size_hint(rows));
-        for row in 0..rows {
-            out.keys.bytes.extend_from_slice(prefix);
+    fn records(&self, rows: &Rows, handles: &Handles, with_values: bool) -> Result<Entries> {
+        let values = with_values.then(|| self.layout.record_value.encode(&rows.columns));
+        let (mut values, mut prefixes) = (values.transpose()?, Prefixes::of_records());
+        let mut out = EntryList::new(rows.len());
+        out.keys.bytes.reserve(rows.len() * prefixes.of(0).len() + handles.size());
+        out.values.bytes.reserve(values.as_ref().map_or(0, |it| it.size_hint(rows.len())));
+        for (row, partition) in rows.partitions.iter().enumerate() {
+            out.keys.bytes.extend_from_slice(prefixes.of(*partition));
             handles.get(row).encode(&mut out.keys.bytes);
-            values.write(row, &mut out.values.bytes)?;
-            out.end_entry(true)?;
+            if let Some(values) = &mut values {
+                values.write(row, &mut out.values.bytes)?;
+            }
+            out.end_entry(true, row)?;
         }
-        Ok(())
+        Ok(out.finish())
     }
-}
-
-fn write_index(
-    index: &IndexLayout,
-    columns: &[ArrayRef],
-    handles: &Handles,
-    rows: usize,
-    out: &mut EntryList,
-) -> Result<()> {
-    let parts = KeyParts::encode(&index.key_columns, columns)?;
-    let nulls = index.key_columns.iter().fold(None, |nulls: Option<NullBuffer>, (offset, _)| {
-        NullBuffer::union(nulls.as_ref(), columns[*offset].nulls())
-    });
-    let mut restored = index.restore_data.encode(columns)?;
-    let mut restore_data = Vec::new();
-    for row in 0..rows {
-        let distinct = index.unique && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-        let handle = handles.get(row);
-
-        let key = &mut out.keys.bytes;
-        key.extend_from_slice(&index.prefix);
-        parts.write(row, key);
-        match handle {
-            _ if distinct => {}
-            Handle::Int(handle) => Datum::Int(handle).encode_key(key)?,
-            Handle::Common(datums) => key.extend_from_slice(datums),
-        }
-
-        if !index.restore_data.is_empty() {
-            restore_data.clear();
-            restored.write(row, &mut restore_data)?;
-        }
-        let value = IndexValue {
-            common_handle_v1: matches!(handle, Handle::Common(_)),
-            handle: distinct.then_some(handle),
-            partition_id: None,
-            restore_data: &restore_data,
-        };
-        value.encode(&mut out.values.bytes)?;
-        out.end_entry(distinct)?;
-    }
-    Ok(())
 }
 
 /// Every row's handle.
-enum Handles {
+pub(super) enum Handles {
     Int(Vec<i64>),
     Common(ByteList),
 }
 
 impl Handles {
     #[inline]
-    fn get(&self, row: usize) -> Handle<'_> {
+    pub fn get(&self, row: usize) -> Handle<'_> {
         match self {
             Self::Int(handles) => Handle::Int(handles[row]),
             Self::Common(handles) => Handle::Common(handles.get(row)),
@@ -200,16 +172,16 @@ impl Handles {
 }
 
 /// Every row's key datums, column by column.
-struct KeyParts(Vec<ByteList>);
+pub(super) struct KeyParts(Vec<ByteList>);
 
 impl KeyParts {
-    fn encode(key_columns: &[(usize, KeyColumn)], arrays: &[ArrayRef]) -> Result<Self> {
+    pub fn encode(key_columns: &[(usize, KeyColumn)], arrays: &[ArrayRef]) -> Result<Self> {
         let parts = key_columns.iter().map(|(offset, column)| column.encode_all(&arrays[*offset]));
         parts.collect::<Result<_>>().map(Self)
     }
 
     #[inline]
-    fn write(&self, row: usize, out: &mut Vec<u8>) {
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         for part in &self.0 {
             out.extend_from_slice(part.get(row));
         }
@@ -221,17 +193,33 @@ impl KeyParts {
 }
 
 /// [`Entries`] in the making.
-struct EntryList {
-    keys: ByteList,
-    values: ByteList,
+pub(super) struct EntryList {
+    pub keys: ByteList,
+    pub values: ByteList,
     unique: BooleanBufferBuilder,
+    rows: Vec<u32>,
 }
 
 impl EntryList {
+    pub fn new(entries: usize) -> Self {
+        Self {
+            keys: ByteList::with_capacity(entries, 0),
+            values: ByteList::with_capacity(entries, 0),
+            unique: BooleanBufferBuilder::new(entries),
+            rows: Vec::with_capacity(entries),
+        }
+    }
+
     #[inline]
-    fn end_entry(&mut self, unique: bool) -> Result<()> {
+    pub fn end_entry(&mut self, unique: bool, row: usize) -> Result<()> {
         self.unique.append(unique);
+        self.rows.push(row as u32);
         self.keys.end_item()?;
         self.values.end_item()
+    }
+
+    pub fn finish(mut self) -> Entries {
+        let (keys, values) = (self.keys.into_array(), self.values.into_array());
+        Entries { keys, values, unique: self.unique.finish().into(), rows: self.rows }
     }
 }

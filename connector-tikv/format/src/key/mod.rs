@@ -12,10 +12,11 @@ mod describe;
 pub mod meta;
 mod table;
 
-pub use describe::{KeyDescription, describe};
+pub use describe::{KeyDescription, describe, describe_entry};
+pub(crate) use table::Prefixes;
 pub use table::{
-    Handle, TableKey, index_prefix, pad_common_handle, record_key, record_prefix, table_id,
-    table_prefix,
+    Handle, TableKey, index_prefix, pad_common_handle, record_key, record_key_of, record_prefix,
+    table_id, table_prefix,
 };
 
 /// The end of the range of keys that begin with `prefix`.

@@ -1,6 +1,7 @@
 //! Record and index keys.
 
 use crate::codec::{number, take_array};
+use crate::row::{Cell, IndexValue};
 use crate::{Error, Result};
 
 const TABLE_TAG: u8 = b't';
@@ -126,4 +127,42 @@ pub fn index_prefix(table_id: i64, index_id: i64) -> Vec<u8> {
     key.extend_from_slice(&INDEX_TAG);
     number::encode_i64(index_id, &mut key);
     key
+}
+
+/// The key of the row that an index entry leads to. The index has so many `columns`.
+pub fn record_key_of(
+    (key, value): (&[u8], &[u8]),
+    columns: usize,
+    has_common_handle: bool,
+) -> Result<Vec<u8>> {
+    let value = IndexValue::parse(value)?;
+    let TableKey::Index { table_id, mut datums, .. } = TableKey::parse(key)? else {
+        return Err(Error::corrupt("an index entry has a record's key"));
+    };
+    (0..columns).try_for_each(|_| Cell::cut(&mut datums).map(drop))?;
+    let handle = match value.handle {
+        Some(handle) => handle,
+        None if has_common_handle => Handle::Common(datums),
+        None => Handle::Int(Cell::cut(&mut datums)?.int()?),
+    };
+    Ok(record_key(value.partition_id.unwrap_or(table_id), handle))
+}
+
+/// The prefix of records, or of one index, in whichever partition a row is.
+pub(crate) struct Prefixes(Vec<u8>);
+
+impl Prefixes {
+    pub fn of_records() -> Self {
+        Self(record_prefix(0))
+    }
+
+    pub fn of_index(index_id: i64) -> Self {
+        Self(index_prefix(0, index_id))
+    }
+
+    #[inline]
+    pub fn of(&mut self, table_id: i64) -> &[u8] {
+        self.0[1..9].copy_from_slice(&(table_id ^ i64::MIN).to_be_bytes());
+        &self.0
+    }
 }

@@ -6,13 +6,14 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FieldType, Name, Opaque, SchemaState, SortKey, TypeCode, flags};
+use super::{FieldType, Name, Opaque, SchemaState, TypeCode, flags};
 use crate::codec::{DateTime, Datum, Decimal, json, parse_duration};
 use crate::{Error, Result};
 
 /// How a definition spells the default that is the time of the statement.
 pub const CURRENT_TIMESTAMP: &str = "CURRENT_TIMESTAMP";
-const CURRENT_DATE: &str = "CURRENT_DATE";
+/// How it spells the default that is the day of the statement.
+pub const CURRENT_DATE: &str = "CURRENT_DATE";
 
 /// The definition of a column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,8 @@ pub struct ColumnInfo {
     pub generated_expr_string: String,
     /// Whether a generated column is stored in rows.
     pub generated_stored: bool,
+    /// The names of the columns that a generated column reads, as a JSON object's keys.
+    pub dependences: Opaque,
     /// The column's type and flags.
     #[serde(rename = "type")]
     pub field_type: FieldType,
@@ -167,17 +170,6 @@ fn bits(bytes: &[u8]) -> Datum<'static> {
     Datum::UInt(bytes.iter().fold(0, |so_far, byte| so_far << 8 | u64::from(*byte)))
 }
 
-/// A member's place, by its name as it is spelt or else as the collation takes it.
-fn member(name: &str, field_type: &FieldType) -> Option<usize> {
-    let place = |key: SortKey| {
-        field_type
-            .elements
-            .iter()
-            .position(|member| key.of(member.as_bytes()) == key.of(name.as_bytes()))
-    };
-    place(SortKey::Bytes).or_else(|| place(field_type.sort_key(true).ok()?))
-}
-
 fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
     let misfit = || Error::invalid(format_args!("the default '{text}' is not a {field_type}"));
     let number = || match text.trim().split_once(['e', 'E']) {
@@ -224,15 +216,16 @@ fn parse_default(text: &str, field_type: &FieldType) -> Result<Datum<'static>> {
             _ => return Err(misfit()),
         }),
         TypeCode::BIT => bits(text.as_bytes()),
-        TypeCode::ENUM => Datum::UInt(match member(text, field_type) {
+        TypeCode::ENUM => Datum::UInt(match field_type.member(text, true) {
             Some(place) => place as u64 + 1,
             None if text.is_empty() => 0,
             None => return Err(misfit()),
         }),
         TypeCode::SET if text.is_empty() => Datum::UInt(0),
         TypeCode::SET => {
-            let add =
-                |bits: u64, name| Some(bits | 1_u64.checked_shl(member(name, field_type)? as u32)?);
+            let add = |bits: u64, name| {
+                Some(bits | 1_u64.checked_shl(field_type.member(name, true)? as u32)?)
+            };
             Datum::UInt(text.split(',').try_fold(0, add).ok_or_else(misfit)?)
         }
         TypeCode::JSON => {

@@ -178,7 +178,7 @@ impl FieldType {
     /// A CHAR under a `_bin` collation loses nothing, having no trailing spaces to begin with.
     pub fn needs_restore_data(&self, new_collations: bool) -> bool {
         match self.sort_key(new_collations) {
-            _ if self.has_members() => false,
+            _ if self.has_members() || self.array => false,
             Ok(SortKey::Bytes) => false,
             Ok(SortKey::TrimmedBytes) => self.code.is_varchar(),
             Ok(SortKey::Weighted(_)) | Err(_) => true,
@@ -190,11 +190,34 @@ impl FieldType {
         !self.array && self.arrow_type() != DataType::Null
     }
 
-    /// Whether they can be written from Arrow too.
-    pub fn is_writable(&self) -> bool {
-        use TypeCode as T;
-        let other = matches!(self.code, T::FLOAT | T::DOUBLE | T::DECIMAL | T::DATE | T::DATETIME);
-        !self.array && (other || self.code.is_integer() || self.code.is_string())
+    /// The Arrow type of its [raw](crate::raw) values. That of a multi-valued index is a list.
+    pub fn raw_type(&self) -> DataType {
+        match self.code {
+            _ if self.array => DataType::new_list(self.element_type().raw_type(), true),
+            TypeCode::YEAR => DataType::Int64,
+            TypeCode::JSON | TypeCode::VECTOR => DataType::BinaryView,
+            code if code.is_string() => DataType::BinaryView,
+            code if code.has_date() || self.has_members() => DataType::UInt64,
+            _ => self.arrow_type(),
+        }
+    }
+
+    /// The type of the values in a multi-valued index, or else this type.
+    pub fn element_type(&self) -> Self {
+        match self.array {
+            true => Self { array: false, ..self.clone() }.with_collation(Collation::BINARY),
+            false => self.clone(),
+        }
+    }
+
+    /// The place of an ENUM's or a SET's member, by its name under the type's collation.
+    pub fn member(&self, name: &str, new_collations: bool) -> Option<usize> {
+        let by_key = || {
+            let key = self.sort_key(new_collations).ok()?;
+            let wanted = key.of(name.as_bytes());
+            self.elements.iter().position(|member| key.of(member.as_bytes()) == wanted)
+        };
+        self.elements.iter().position(|member| member == name).or_else(by_key)
     }
 
     /// The Arrow type that stands for this one, whether or not it [converts](Self::is_convertible).
@@ -234,11 +257,12 @@ impl FieldType {
         let Self { length, decimals, .. } = *self;
         match self.code {
             TypeCode::ENUM | TypeCode::SET => {
-                let members: Vec<_> = self.elements.iter().map(|e| e.replace('\'', "''")).collect();
+                let quoted = |member: &String| member.replace('\\', r"\\").replace('\'', "''");
+                let members: Vec<_> = self.elements.iter().map(quoted).collect();
                 write!(f, "('{}')", members.join("','"))
             }
             TypeCode::DECIMAL => write!(f, "({},{})", self.precision(), self.scale()),
-            TypeCode::FLOAT | TypeCode::DOUBLE if decimals > 0 => {
+            TypeCode::FLOAT | TypeCode::DOUBLE if decimals >= 0 && length > 0 => {
                 write!(f, "({length},{decimals})")
             }
             TypeCode::DATETIME | TypeCode::TIMESTAMP | TypeCode::TIME if decimals > 0 => {

@@ -16,14 +16,14 @@ mod type_code;
 mod weights;
 
 pub use collation::{Collation, SortKey};
-pub use column::{CURRENT_TIMESTAMP, ColumnDefault, ColumnInfo};
+pub use column::{CURRENT_DATE, CURRENT_TIMESTAMP, ColumnDefault, ColumnInfo};
 pub use database::DbInfo;
 pub use field_type::{FieldType, UNSPECIFIED, flags};
 pub use index::{IndexColumn, IndexInfo};
 pub use name::Name;
 pub use partition::{PartitionDefinition, PartitionInfo};
 pub use state::SchemaState;
-pub use table::{CheckConstraint, ForeignKey, HandleKind, ROW_ID_COLUMN, TableInfo};
+pub use table::{CheckConstraint, ForeignKey, HandleKind, ROW_ID_COLUMN, TableInfo, TimeToLive};
 pub use type_code::TypeCode;
 pub use weights::Weights;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, SchemaState, null_as_empty};
+use super::{Name, Opaque, SchemaState, null_as_empty};
 
 /// How a table is partitioned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct PartitionInfo {
     /// The columns of RANGE COLUMNS, LIST COLUMNS or KEY.
     #[serde(deserialize_with = "null_as_empty")]
     pub columns: Vec<Name>,
+    /// Whether KEY named no columns, and so took the primary key's.
+    pub is_empty_columns: bool,
     /// Whether the partitioning is in force. If not, rows are under the table's own id.
     pub enable: bool,
     /// The partitions.
@@ -65,4 +67,9 @@ pub struct PartitionDefinition {
     /// The members of a LIST partition, as SQL.
     #[serde(deserialize_with = "null_as_empty")]
     pub in_values: Vec<Vec<String>>,
+    /// Its COMMENT.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub comment: String,
+    /// Present under a placement policy.
+    pub policy_ref_info: Opaque,
 }

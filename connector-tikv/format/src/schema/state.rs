@@ -10,6 +10,8 @@ pub struct SchemaState(pub u8);
 impl SchemaState {
     /// Absent.
     pub const NONE: Self = Self(0);
+    /// Being filled in for the rows that there are.
+    pub const REORGANIZING: Self = Self(3);
     /// In full use.
     pub const PUBLIC: Self = Self(5);
 

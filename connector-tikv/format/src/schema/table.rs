@@ -52,6 +52,10 @@ pub struct TableInfo {
     pub max_col_id: i64,
     /// The greatest index id ever given.
     pub max_idx_id: i64,
+    /// The greatest id ever given to a CHECK constraint.
+    pub max_cst_id: i64,
+    /// The AUTO_RANDOM_BASE option: the first number to give, or 0.
+    pub auto_rand_id: i64,
     /// When the definition last changed. Not every change sets it.
     pub update_timestamp: u64,
     /// The database that the table was renamed out of, or 0. It may still hold the counters.
@@ -92,7 +96,7 @@ pub struct TableInfo {
     /// Present during EXCHANGE PARTITION.
     pub exchange_partition_info: Opaque,
     /// Present if rows expire.
-    pub ttl_info: Opaque,
+    pub ttl_info: Option<TimeToLive>,
     /// Not 0 while an import or a restore owns the table.
     #[serde(skip_serializing_if = "super::is_zero")]
     pub mode: i64,
@@ -102,9 +106,18 @@ pub struct TableInfo {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CheckConstraint {
+    /// Unique in its table.
+    pub id: i64,
     /// The constraint's name.
     #[serde(rename = "constraint_name")]
     pub name: Name,
+    /// Its table's name.
+    pub tbl_name: Name,
+    /// The columns that it reads.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub constraint_cols: Vec<Name>,
+    /// Whether it was written as an option of a column.
+    pub in_column: bool,
     /// Whether writers must check it.
     pub enforced: bool,
     /// The condition, as SQL.
@@ -124,10 +137,36 @@ pub struct ForeignKey {
     pub ref_schema: Name,
     /// The table referred to.
     pub ref_table: Name,
+    /// The columns referred to.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub ref_cols: Vec<Name>,
+    /// The columns that refer to them.
+    #[serde(deserialize_with = "null_as_empty")]
+    pub cols: Vec<Name>,
+    /// The ON DELETE action, from 1: RESTRICT, CASCADE, SET NULL, NO ACTION, SET DEFAULT.
+    pub on_delete: usize,
+    /// The ON UPDATE action.
+    pub on_update: usize,
     /// Whether it is in use yet, or still.
     pub state: SchemaState,
     /// 0 for a key from before TiDB 6.6, which is not enforced.
     pub version: i32,
+}
+
+/// When TiDB deletes a table's old rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimeToLive {
+    /// The time that a row's age counts from.
+    pub column: Name,
+    /// How many units it lives, as SQL.
+    pub interval_expr: String,
+    /// The unit, from 1: MICROSECOND, SECOND and so on up to YEAR, then the compound ones.
+    pub interval_time_unit: usize,
+    /// Whether rows are deleted.
+    pub enable: bool,
+    /// How often they are.
+    pub job_interval: String,
 }
 
 /// What a table's record keys are made of.
@@ -199,6 +238,11 @@ impl TableInfo {
         }
     }
 
+    /// The ids that an index's entries are stored under.
+    pub fn index_owners(&self, index: &IndexInfo) -> Vec<i64> {
+        if index.is_global { vec![self.id] } else { self.physical_ids() }
+    }
+
     /// Whether rows are keyed by `_tidb_rowid`, for want of a clustered primary key.
     pub fn has_row_id(&self) -> bool {
         !self.pk_is_handle && !self.is_common_handle
@@ -234,6 +278,12 @@ impl TableInfo {
     /// Whether AUTO_INCREMENT has a counter of its own, rather than sharing the row ids'.
     pub fn has_separate_auto_increment(&self) -> bool {
         self.version >= 5 && self.auto_id_cache == 1
+    }
+
+    /// The AUTO_RANDOM column, which is the first of the primary key.
+    pub fn auto_random_column(&self) -> Option<&ColumnInfo> {
+        let first = || Some(self.handle_columns().ok()?.first()?.0);
+        (self.auto_random_bits > 0).then(first).flatten()
     }
 
     fn lacks(&self, what: &str) -> Error {

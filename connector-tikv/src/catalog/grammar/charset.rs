@@ -34,9 +34,9 @@ impl CharsetClauses {
                 )))
             }
             (default, named) => match named.or(default) {
-                Some(
-                    Collation { sort_key: None, name, .. } | Collation { charset: "gbk", name, .. },
-                ) => Err(unsupported(format_args!("collation {name}"))),
+                Some(Collation { sort_key: None, name, .. }) => {
+                    Err(unsupported(format_args!("collation {name}")))
+                }
                 collation => Ok(collation),
             },
         }

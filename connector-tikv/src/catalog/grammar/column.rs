@@ -1,26 +1,19 @@
 //! Column definitions.
 
+use connector_sdk::Zone;
+use connector_tikv_format::Result;
 use connector_tikv_format::schema::{Collation, ColumnInfo, Name, SchemaState, TypeCode, flags};
-use connector_tikv_format::{Error, Result};
 
+use super::check::CheckSyntax;
 use super::data_type::TypeSyntax;
 use super::default::{self, DefaultSyntax};
 use super::index::{IndexKind, IndexSyntax};
+use super::restate::{Style, restate};
 use super::tokens::Tokens;
-use super::{checked_comment, checked_name, unsupported};
+use super::{check_mistakes, checked_comment, checked_name, unsupported};
 
 const MAX_COMMENT_LENGTH: usize = 1024;
-const RESERVED_NAME: &str = "_tidb_rowid";
-
-const UNSUPPORTED_OPTIONS: &[(&str, &str)] = &[
-    ("AUTO_RANDOM", "AUTO_RANDOM"),
-    ("AS", "a generated column"),
-    ("GENERATED", "a generated column"),
-    ("CHECK", "a CHECK constraint"),
-    ("CONSTRAINT", "a CHECK constraint"),
-    ("REFERENCES", "a foreign key"),
-    ("GLOBAL", "a global index"),
-];
+const RESERVED_NAMES: [&str; 2] = ["_tidb_rowid", "_tidb_partition_id"];
 
 /// A column as written.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +21,11 @@ pub(super) struct ColumnSyntax {
     pub name: Name,
     /// The keys declared as options of the column.
     pub indexes: Vec<IndexSyntax>,
+    pub checks: Vec<CheckSyntax>,
+    /// The shard bits and the range bits of AUTO_RANDOM.
+    pub auto_random: Option<(u64, u64)>,
+    /// The expression of a generated column, and whether it is stored.
+    generated: Option<(String, bool)>,
     data_type: TypeSyntax,
     /// What the last NULL or NOT NULL said.
     nullable: Option<bool>,
@@ -46,17 +44,17 @@ impl ColumnSyntax {
         Ok(column)
     }
 
-    /// The column at `offset`, without the flags that secondary indexes give it.
+    /// The column, without its offset and the flags that secondary indexes give it.
     pub fn build(
         &self,
-        offset: usize,
+        id: i64,
         in_primary_key: bool,
         table_collation: Collation,
+        zone: &Zone,
     ) -> Result<ColumnInfo> {
         let mut column = ColumnInfo {
-            id: offset as i64 + 1,
+            id,
             name: self.name.clone(),
-            offset,
             field_type: self.data_type.build(table_collation)?,
             state: SchemaState::PUBLIC,
             comment: self.comment.clone(),
@@ -65,8 +63,10 @@ impl ColumnSyntax {
         };
         self.check(&column, in_primary_key)?;
         if let Some(default) = &self.default {
-            column.default = default.stored_text(&column.field_type)?.map(Into::into);
+            default.give_to(&mut column, zone)?;
         }
+        (column.generated_expr_string, column.generated_stored) =
+            self.generated.clone().unwrap_or_default();
         let not_null = self.is_not_null(in_primary_key);
         let flags = [
             (flags::NOT_NULL, not_null),
@@ -95,8 +95,17 @@ impl ColumnSyntax {
 
     /// Takes one option, and says whether there was one.
     fn parse_option(&mut self, tokens: &mut Tokens<'_>) -> Result<bool> {
-        tokens.refuse(UNSUPPORTED_OPTIONS)?;
-        if tokens.eat("NOT NULL") {
+        tokens.refuse(&[("REFERENCES", "a foreign key")])?;
+        if let Some(check) = CheckSyntax::parse(tokens)? {
+            self.checks.push(check.of_a_column());
+        } else if tokens.eat_any(&["GENERATED ALWAYS AS", "AS"]) {
+            let sql = restate(&tokens.enclosed()?, Style::Column);
+            self.generated = Some((sql, !tokens.eat("VIRTUAL") && tokens.eat("STORED")));
+        } else if tokens.eat("AUTO_RANDOM") {
+            let bits = if tokens.at("(") { tokens.list(Tokens::integer)? } else { Vec::new() };
+            self.auto_random =
+                Some((bits.first().copied().unwrap_or(5), bits.get(1).copied().unwrap_or(64)));
+        } else if tokens.eat("NOT NULL") {
             self.nullable = Some(false);
         } else if tokens.eat("NULL") {
             self.nullable = Some(true);
@@ -113,10 +122,12 @@ impl ColumnSyntax {
             self.data_type.clauses.collate = Some(tokens.setting()?);
         } else if tokens.eat_any(&["PRIMARY KEY", "KEY"]) {
             let mut key = IndexSyntax::on_column(IndexKind::Primary, &self.name);
-            key.parse_clustering(tokens)?;
+            while key.parse_layout(tokens)? {}
             self.indexes.push(key);
         } else if tokens.eat_any(&["UNIQUE KEY", "UNIQUE"]) {
-            self.indexes.push(IndexSyntax::on_column(IndexKind::Unique, &self.name));
+            let mut key = IndexSyntax::on_column(IndexKind::Unique, &self.name);
+            key.parse_layout(tokens)?;
+            self.indexes.push(key);
         } else {
             return Ok(false);
         }
@@ -133,8 +144,23 @@ impl ColumnSyntax {
             return Err(unsupported(format_args!("AUTO_INCREMENT on a {field_type}")));
         }
         let defaults_to_null = self.default == Some(DefaultSyntax::Null);
-        let mistakes = [
-            (self.name.matches(RESERVED_NAME), "the name is reserved"),
+        let is_filled = self.auto_increment || self.default.is_some();
+        check_mistakes([
+            (RESERVED_NAMES.iter().any(|name| self.name.matches(name)), "the name is reserved"),
+            (
+                self.generated.is_some() && (is_filled || self.on_update.is_some()),
+                "a generated column has no other source of values",
+            ),
+            (
+                self.auto_random.is_some() && (is_filled || field_type.code != TypeCode::BIGINT),
+                "AUTO_RANDOM needs a BIGINT with no other source of values",
+            ),
+            (
+                self.auto_random.is_some_and(|(shard, range)| {
+                    !(1..=15).contains(&shard) || !(32..=64).contains(&range)
+                }),
+                "AUTO_RANDOM takes 1 to 15 shard bits, and a range of 32 to 64 bits",
+            ),
             (
                 in_primary_key && self.nullable == Some(true),
                 "all parts of a PRIMARY KEY must be NOT NULL",
@@ -153,12 +179,8 @@ impl ColumnSyntax {
             ),
             (
                 self.on_update.is_some_and(|digits| !default::takes_now(field_type, digits)),
-                "ON UPDATE needs a DATETIME of the same precision",
+                "ON UPDATE needs a DATETIME or TIMESTAMP of the same precision",
             ),
-        ];
-        match mistakes.into_iter().find(|&(made, _)| made) {
-            Some((_, mistake)) => Err(Error::invalid(mistake)),
-            None => Ok(()),
-        }
+        ])
     }
 }

@@ -4,13 +4,15 @@ use connector_tikv_format::schema::{Collation, FieldType, TypeCode, flags};
 use connector_tikv_format::{Error, Result};
 
 use super::charset::{CHARSET, CharsetClauses};
+use super::check_mistakes;
 use super::tokens::Tokens;
-use super::unsupported;
 
 const MAX_DISPLAY_WIDTH: i64 = 255;
 const MAX_DECIMAL_PRECISION: i64 = 65;
 const MAX_SCALE: i64 = 30;
 const MAX_TIME_DIGITS: i64 = 6;
+const MAX_BITS: i64 = 64;
+const MAX_DIMENSIONS: i64 = 16_383;
 const MAX_CHAR_LENGTH: i64 = 255;
 const MAX_VARCHAR_BYTES: i64 = 65_535;
 /// The bits of precision in a FLOAT and in a DOUBLE.
@@ -38,6 +40,14 @@ const OTHER_TYPES: &[(TypeCode, &[&str])] = &[
     (TypeCode::DECIMAL, &["DECIMAL", "DEC", "NUMERIC", "FIXED"]),
     (TypeCode::DATE, &["DATE"]),
     (TypeCode::DATETIME, &["DATETIME"]),
+    (TypeCode::TIMESTAMP, &["TIMESTAMP"]),
+    (TypeCode::TIME, &["TIME"]),
+    (TypeCode::YEAR, &["YEAR"]),
+    (TypeCode::BIT, &["BIT"]),
+    (TypeCode::ENUM, &["ENUM"]),
+    (TypeCode::SET, &["SET"]),
+    (TypeCode::JSON, &["JSON"]),
+    (TypeCode::VECTOR, &["VECTOR < FLOAT >", "VECTOR"]),
     (TypeCode::VARCHAR, &["VARCHAR", "VARCHARACTER", "CHAR VARYING", "CHARACTER VARYING"]),
     (TypeCode::VARCHAR, &["NVARCHAR", "NCHAR VARCHAR", "NCHAR VARYING", "NATIONAL VARCHAR"]),
     (TypeCode::VARCHAR, &["NATIONAL CHAR VARYING", "NATIONAL CHARACTER VARYING"]),
@@ -48,8 +58,14 @@ const OTHER_TYPES: &[(TypeCode, &[&str])] = &[
     (TypeCode::LONGBLOB, &["LONGTEXT"]),
 ];
 
-const UNSUPPORTED_TYPES: &[&str] =
-    &["TIMESTAMP", "TIME", "YEAR", "BIT", "ENUM", "SET", "JSON", "VECTOR"];
+/// One type and nothing more, with text under the default collation.
+pub fn parse_type(text: &str) -> Result<FieldType> {
+    let mut tokens = Tokens::new(text)?;
+    let syntax = TypeSyntax::parse(&mut tokens).ok().filter(|_| tokens.peek().is_none());
+    syntax
+        .ok_or_else(|| Error::invalid(format_args!("{text} is not a type")))?
+        .build(Collation::DEFAULT)
+}
 
 /// A type as written. A string's limits depend on a character set that may be given later.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +74,7 @@ pub(super) struct TypeSyntax {
     length: Option<i64>,
     decimals: Option<i64>,
     flags: u32,
+    members: Vec<String>,
     pub clauses: CharsetClauses,
     /// The BINARY attribute of text, which asks for its character set's `_bin` collation.
     bin_collation: bool,
@@ -65,9 +82,6 @@ pub(super) struct TypeSyntax {
 
 impl TypeSyntax {
     pub fn parse(tokens: &mut Tokens<'_>) -> Result<Self> {
-        if let Some(name) = UNSUPPORTED_TYPES.iter().find(|name| tokens.at(name)) {
-            return Err(unsupported(format_args!("type {name}")));
-        }
         if tokens.eat_any(&["BOOL", "BOOLEAN"]) {
             return Ok(Self { code: TypeCode::TINYINT, length: Some(1), ..Self::default() });
         }
@@ -78,7 +92,7 @@ impl TypeSyntax {
         syntax.parse_parameters(tokens)?;
         if binary_code.is_some() {
             syntax.clauses.charset = Some(Collation::BINARY.charset.into());
-        } else if syntax.code.is_string() {
+        } else if syntax.code.is_string() || !syntax.members.is_empty() {
             syntax.parse_text_attributes(tokens)?;
         } else if !syntax.code.has_date() {
             syntax.parse_number_attributes(tokens);
@@ -96,7 +110,22 @@ impl TypeSyntax {
         match self.code {
             TypeCode::DECIMAL => self.decimal(plain),
             TypeCode::FLOAT | TypeCode::DOUBLE => self.float(plain),
-            code if code.has_date() => self.time(plain),
+            code if code.has_date() || code == TypeCode::TIME => self.time(plain),
+            TypeCode::YEAR => Ok(FieldType { flags: flags::UNSIGNED | flags::ZEROFILL, ..plain }),
+            TypeCode::BIT => {
+                check_mistakes([(self.length == Some(0), "a BIT has at least one bit")])?;
+                let length = at_most("length", self.length.unwrap_or(1), MAX_BITS)?;
+                Ok(FieldType { length, flags: flags::UNSIGNED, ..plain })
+            }
+            TypeCode::JSON => Ok(FieldType { flags: flags::BINARY, ..plain }),
+            TypeCode::VECTOR => {
+                let length =
+                    at_most("dimension", self.length.unwrap_or(plain.length), MAX_DIMENSIONS)?;
+                Ok(FieldType { length, flags: flags::BINARY, ..plain })
+            }
+            TypeCode::ENUM | TypeCode::SET => {
+                self.with_members(plain.with_collation(self.collation(table_collation)?))
+            }
             code if code.is_string() => self.string(table_collation),
             _ => self.integer(plain),
         }
@@ -104,6 +133,10 @@ impl TypeSyntax {
 
     fn parse_parameters(&mut self, tokens: &mut Tokens<'_>) -> Result<()> {
         let most = match self.code {
+            TypeCode::ENUM | TypeCode::SET => {
+                return tokens.list(Tokens::text).map(|members| self.members = members);
+            }
+            TypeCode::JSON => 0,
             TypeCode::DECIMAL | TypeCode::FLOAT | TypeCode::DOUBLE => 2,
             TypeCode::DATE | TypeCode::TINYBLOB | TypeCode::MEDIUMBLOB | TypeCode::LONGBLOB => 0,
             _ => 1,
@@ -179,12 +212,47 @@ impl TypeSyntax {
         Ok(FieldType { length, decimals: digits as i32, flags: flags::BINARY, ..plain })
     }
 
-    fn string(&self, table_collation: Collation) -> Result<FieldType> {
-        let inherited = match self.bin_collation {
-            true => Collation::default_for(table_collation.charset).unwrap_or(table_collation),
-            false => table_collation,
+    fn with_members(&self, plain: FieldType) -> Result<FieldType> {
+        let kept = |member: &String| {
+            if plain.is_collated() { member.trim_end_matches(' ').into() } else { member.clone() }
         };
-        let collation = self.clauses.resolve()?.unwrap_or(inherited);
+        let (elements, sort_key): (Vec<String>, _) =
+            (self.members.iter().map(kept).collect(), plain.sort_key(true)?);
+        let (mut keys, is_set) = (std::collections::HashSet::new(), self.code == TypeCode::SET);
+        check_mistakes([
+            (
+                !elements.iter().all(|it| keys.insert(sort_key.of(it.as_bytes()))),
+                "a member is listed twice",
+            ),
+            (elements.len() > if is_set { 64 } else { 65_535 }, "there are too many members"),
+            (
+                is_set && elements.iter().any(|it| it.contains(',')),
+                "a member of a SET cannot hold a comma",
+            ),
+        ])?;
+        let lengths = elements.iter().map(|member| member.len() as i64);
+        let length = if is_set {
+            lengths.map(|it| it + 1).sum::<i64>() - 1
+        } else {
+            lengths.max().unwrap_or(0)
+        };
+        Ok(FieldType { length, elements: elements.clone(), ..plain })
+    }
+
+    fn collation(&self, table_collation: Collation) -> Result<Collation> {
+        let collation = self.clauses.resolve()?.unwrap_or(table_collation);
+        let is_bin = |it: &&Collation| it.charset == collation.charset && it.name.ends_with("_bin");
+        let asks_for_bin = self.bin_collation && self.clauses.collate.is_none();
+        Ok(Collation::ALL
+            .iter()
+            .find(is_bin)
+            .filter(|_| asks_for_bin)
+            .copied()
+            .unwrap_or(collation))
+    }
+
+    fn string(&self, table_collation: Collation) -> Result<FieldType> {
+        let collation = self.collation(table_collation)?;
         let character_length = i64::from(collation.max_character_length());
         let sized = |length, max| {
             Ok(FieldType { length: at_most("length", length, max)?, ..FieldType::new(self.code) })

@@ -1,4 +1,5 @@
-//! The expressions in TiDB's definitions, of generated columns and partitions, as the SDK's.
+//! The expressions in TiDB's definitions, of defaults, generated columns, CHECK constraints and
+//! partitions, as the SDK's.
 //!
 //! TiDB stores them as it prints them, so only that one spelling of each form is read. What the SDK
 //! would compute differently is refused.
@@ -25,6 +26,34 @@ const COMPARISONS: [(&str, Comparison); 8] = [
     ("<", Comparison::Lt),
     (">", Comparison::Gt),
 ];
+
+/// What only a default can read. It is a column of that name among the expression's `columns`.
+#[derive(Clone, Copy)]
+pub enum Volatile {
+    Now,
+    Today,
+    Random,
+    Uuid,
+    UuidBytes,
+}
+
+impl Volatile {
+    pub const ALL: [Self; 5] = [Self::Now, Self::Today, Self::Random, Self::Uuid, Self::UuidBytes];
+
+    pub fn name(self) -> &'static str {
+        ["now() ", "curdate() ", "rand() ", "uuid() ", "uuid_to_bin() "][self as usize]
+    }
+
+    fn called(word: &str) -> Option<Self> {
+        Some(match word {
+            "now" | "current_timestamp" => Self::Now,
+            "curdate" | "current_date" => Self::Today,
+            "rand" => Self::Random,
+            "uuid" => Self::Uuid,
+            _ => return None,
+        })
+    }
+}
 
 /// An expression of `columns`, converted as storing it in a column of type `to` would.
 pub fn parse_expression(sql: &str, columns: &Schema, to: Option<&DataType>) -> Result<Expr> {
@@ -180,6 +209,13 @@ impl Parser<'_> {
             "null" => Expr::Literal(Scalar::null(&DataType::Null)),
             "true" | "false" => lit(word == "true"),
             "case" => self.case()?,
+            _ if let Some(source) = Volatile::called(word).filter(|_| self.is_default()) => {
+                self.tokens.eat("( )");
+                col(source.name())
+            }
+            "json_array" | "json_object" if self.is_default() => {
+                self.json(word == "json_object")?
+            }
             _ if self.tokens.eat("(") => self.function(word)?,
             "_utf8mb4" | "_utf8" | "_ascii" => self.operand()?,
             "_binary" => Expr::Cast(self.operand()?.into(), DataType::BinaryView),
@@ -188,6 +224,34 @@ impl Parser<'_> {
             }
             name => col(name),
         })
+    }
+
+    /// No column of a table has a name that ends in a space.
+    fn is_default(&self) -> bool {
+        self.columns.index_of(Volatile::Now.name()).is_ok()
+    }
+
+    /// The text of a JSON array or object, which is parsed as it is stored.
+    fn json(&mut self, is_object: bool) -> Result<Unbound> {
+        self.expect("(")?;
+        let mut parts = vec![lit(if is_object { "{" } else { "[" })];
+        while !self.tokens.eat(")") {
+            if parts.len() > 1 {
+                self.expect(",")?;
+                parts.push(lit(if is_object && parts.len() % 4 == 2 { ":" } else { "," }));
+            }
+            let is_nested = self.tokens.at("json_array") || self.tokens.at("json_object");
+            let value = self.expression()?;
+            parts.push(match self.type_of(&value)? {
+                _ if is_nested => value,
+                DataType::Null => lit("null"),
+                DataType::Boolean => self.choice(vec![(value, lit("true"))], lit("false"))?,
+                number if number.is_numeric() => self.converted(value, &DataType::Utf8View)?,
+                _ => call("json_quote", [self.converted(value, &DataType::Utf8View)?])?,
+            });
+        }
+        parts.push(lit(if is_object { "}" } else { "]" }));
+        call("concat", parts)
     }
 
     fn case(&mut self) -> Result<Unbound> {
@@ -241,8 +305,11 @@ impl Parser<'_> {
             }
             _ => {}
         }
-        let arguments = self.arguments()?;
+        let arguments = if self.tokens.eat(")") { Vec::new() } else { self.arguments()? };
         match (name, &arguments[..]) {
+            ("uuid_to_bin", [Expr::Column(source), ..]) if source == Volatile::Uuid.name() => {
+                Ok(col(Volatile::UuidBytes.name()))
+            }
             ("if", [when, then, otherwise]) => {
                 self.choice(vec![(when.clone(), then.clone())], otherwise.clone())
             }

@@ -13,7 +13,7 @@ pub(super) enum Token {
     Text(String),
     /// An unsigned number, as written.
     Number(String),
-    /// A hexadecimal literal.
+    /// A hexadecimal or binary literal.
     Bytes(Vec<u8>),
     Symbol(char),
 }
@@ -75,6 +75,12 @@ impl<'a> Lexer<'a> {
         } else if let Some(digits) = word.strip_prefix("0x").filter(|d| !d.is_empty() && is_hex(d))
         {
             return hex_bytes(&format!("{}{digits}", "0".repeat(digits.len() % 2))).map(Some);
+        } else if word.eq_ignore_ascii_case("b") && self.eat("'") {
+            return binary_bytes(&self.quoted('\'')?).map(Some);
+        } else if let Some(Ok(bytes)) =
+            word.strip_prefix("0b").filter(|it| !it.is_empty()).map(binary_bytes)
+        {
+            return Ok(Some(bytes));
         } else if !word.is_empty() {
             return Ok(Some(Token::Word(word.into())));
         }
@@ -163,6 +169,14 @@ fn hex_bytes(digits: &str) -> Result<Token> {
     let byte = |pair: &[u8]| Some((nibble(pair[0])? << 4 | nibble(*pair.get(1)?)?) as u8);
     let bytes = digits.as_bytes().chunks(2).map(byte).collect::<Option<_>>();
     bytes.map(Token::Bytes).ok_or_else(|| Error::invalid(format_args!("x'{digits}' is not hex")))
+}
+
+fn binary_bytes(digits: &str) -> Result<Token> {
+    let byte = |bits: &[u8]| {
+        bits.iter().try_fold(0, |byte, bit| Some(byte << 1 | char::from(*bit).to_digit(2)? as u8))
+    };
+    let bytes = digits.as_bytes().rchunks(8).rev().map(byte).collect::<Option<_>>();
+    bytes.map(Token::Bytes).ok_or_else(|| Error::invalid(format_args!("b'{digits}' is not binary")))
 }
 
 fn unterminated(what: &str) -> Error {

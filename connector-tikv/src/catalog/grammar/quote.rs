@@ -1,5 +1,12 @@
 //! Names and strings as SQL.
 
+use connector_sdk::TableName;
+
+/// A table's name after its database's.
+pub fn quote_table(name: &TableName) -> String {
+    format!("{}.{}", quote_name(&name.namespace), quote_name(&name.table))
+}
+
 /// Puts an identifier in backticks.
 pub fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))

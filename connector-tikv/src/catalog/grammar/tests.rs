@@ -1,8 +1,18 @@
+use connector_sdk::Zone;
 use connector_tikv_format::schema::{DbInfo, TableInfo};
 use connector_tikv_format::{ErrorKind, Result, TableEncoder};
 use serde_json::Value;
 
-use super::{parse_table, quote_name, quote_text, show_create};
+use super::{quote_name, quote_text};
+
+fn parse_table(name: &str, body: &str, database: &DbInfo) -> Result<TableInfo> {
+    crate::catalog::collations::register();
+    super::parse_table(name, body, database, &Zone::named(Zone::UTC).unwrap())
+}
+
+fn show_create(table: &TableInfo) -> Result<String> {
+    super::show_create(table, "test", &Zone::named(Zone::UTC).unwrap())
+}
 
 fn parse(body: &str) -> Result<TableInfo> {
     parse_table("t", body, &DbInfo::new(1, "test"))
@@ -50,33 +60,26 @@ fn a_statement_gives_the_definition_that_tidb_stored() {
 }
 
 #[test]
-fn tidbs_own_text_is_shown_again_or_refused_as_unsupported() {
-    let mut shown = 0;
+fn tidbs_own_text_is_shown_again() {
+    let (mut refused, mut wrong) = (Vec::new(), Vec::new());
     for table in recorded("tables.jsonl").iter().filter(|table| table["kind"] == "BASE TABLE") {
-        let text = table["create"].as_str().unwrap();
-        match parse_statement(table["table"].as_str().unwrap(), text) {
+        let (name, text) = (table["table"].as_str().unwrap(), table["create"].as_str().unwrap());
+        match parse_statement(name, text) {
             Ok(parsed) => {
-                // To TiDB too, the mark of a cached table is only a comment.
-                assert_eq!(show_create(&parsed).unwrap(), text.replace(" /* CACHED ON */", ""));
                 TableEncoder::new(&parsed, true).unwrap();
-                shown += 1;
+                // To TiDB too, the mark of a cached table is only a comment.
+                let (ours, tidbs) =
+                    (show_create(&parsed).unwrap(), text.replace(" /* CACHED ON */", ""));
+                wrong.extend((ours != tidbs).then(|| format!("{ours}\n{tidbs}")));
             }
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Unsupported, "{text}: {error}"),
+            Err(error) => refused.push((name.to_string(), error.kind())),
         }
     }
-    assert!(shown >= 30, "{shown}");
-}
-
-#[test]
-fn a_definition_that_cannot_be_shown_whole_is_refused() {
-    let writes = recorded("writes.jsonl");
-    let definitions = writes.iter().filter(|write| write["definition"].is_object());
-    let refusals: Vec<_> = definitions
-        .map(|write| TableInfo::from_json(write["definition"].to_string().as_bytes()).unwrap())
-        .filter_map(|table| Some(show_create(&table).err()?.to_string()))
-        .collect();
-    let expected = ["a partitioned table", "a CHECK constraint", "AUTO_RANDOM"];
-    assert_eq!(refusals, expected.map(|what| format!("showing {what} is not supported")));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+    assert_eq!(
+        refused,
+        ["child", "scratch", "sequenced"].map(|it| (it.into(), ErrorKind::Unsupported))
+    );
 }
 
 #[test]
@@ -144,8 +147,6 @@ fn a_collation_is_inherited_from_the_table_and_then_the_database() {
     assert_eq!(collate("(a TEXT)", &database).unwrap(), "utf8mb4_0900_bin");
     assert_eq!(collate("(a TEXT BINARY)", &database).unwrap(), "utf8mb4_bin");
     assert_eq!(collate("(a TEXT) CHARSET latin1", &database).unwrap(), "latin1_bin");
-    (database.charset, database.collate) = ("gbk".into(), "gbk_chinese_ci".into());
-    assert_eq!(collate("(a TEXT)", &database).unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]
@@ -228,26 +229,9 @@ fn what_is_out_of_scope_is_refused_by_name() {
     assert_refused(
         ErrorKind::Unsupported,
         &[
-            ("(a TIMESTAMP)", "column `a`: type TIMESTAMP"),
-            ("(a ENUM('x'))", "type ENUM"),
-            ("(a TEXT COLLATE gbk_bin)", "gbk"),
-            ("(a INT) CHARSET gbk", "gbk"),
-            ("(a INT) /*!50100 PARTITION BY HASH (a) */", "PARTITION BY"),
             ("(a INT, CONSTRAINT f FOREIGN KEY (a) REFERENCES u (a))", "foreign key"),
             ("(a INT REFERENCES u (a))", "foreign key"),
-            ("(a INT CHECK (a > 0))", "CHECK"),
-            ("(a INT, CHECK (a > 0))", "CHECK"),
-            ("(a INT, b INT AS (a))", "generated column"),
-            ("(a BIGINT KEY /*T![auto_rand] AUTO_RANDOM(5) */)", "AUTO_RANDOM"),
-            ("(a INT, KEY ((a + 1)))", "expression index"),
             ("(a TEXT, FULLTEXT (a))", "FULLTEXT"),
-            ("(a INT DEFAULT (1 + 1))", "a default other than"),
-            ("(a CHAR(36) DEFAULT UUID())", "a default other than"),
-            ("(a DATE) TTL = a + INTERVAL 1 DAY", "TTL"),
-            ("LIKE u", "LIKE"),
-            ("(LIKE u)", "LIKE"),
-            ("AS SELECT 1", "AS SELECT"),
-            ("(a INT) SELECT 1", "AS SELECT"),
         ],
     );
 }

@@ -10,7 +10,8 @@ use super::unsupported;
 /// How much of the statement a syntax error shows, in characters.
 const EXCERPT_LENGTH: usize = 30;
 
-/// A *phrase* is keywords or symbols with spaces between, such as `NOT NULL` or `( LIKE`.
+/// A *phrase* is keywords or symbols with spaces between, such as `NOT NULL` or `( LIKE`. A `?`
+/// stands for any name.
 pub(super) struct Tokens<'a> {
     tokens: Vec<(Token, &'a str)>,
     position: usize,
@@ -29,6 +30,7 @@ impl<'a> Tokens<'a> {
     pub fn at(&self, phrase: &str) -> bool {
         let mut upcoming = self.tokens[self.position..].iter();
         phrase.split(' ').all(|expected| match upcoming.next() {
+            Some((Token::Word(_) | Token::Name(_), _)) if expected == "?" => true,
             Some((Token::Word(word), _)) => word.eq_ignore_ascii_case(expected),
             Some((Token::Symbol(symbol), _)) => expected.chars().eq([*symbol]),
             _ => false,
@@ -53,6 +55,12 @@ impl<'a> Tokens<'a> {
         if self.eat(phrase) { Ok(()) } else { Err(self.expected(format_args!("'{phrase}'"))) }
     }
 
+    /// Fails unless nothing but a semicolon is left.
+    pub fn expect_end(&mut self) -> Result<()> {
+        self.eat(";");
+        self.peek().map_or(Ok(()), |_| Err(self.expected("the end of the statement")))
+    }
+
     /// Fails if one of the phrases comes next, naming the feature paired with it.
     pub fn refuse(&self, features: &[(&str, &str)]) -> Result<()> {
         match features.iter().find(|(phrase, _)| self.at(phrase)) {
@@ -66,6 +74,25 @@ impl<'a> Tokens<'a> {
         let value = read(self.peek()?)?;
         self.position += 1;
         Some(value)
+    }
+
+    /// Takes an expression, up to the comma or closing parenthesis that is not part of it.
+    pub fn expression(&mut self) -> Result<Vec<Token>> {
+        let (mut taken, mut depth) = (Vec::new(), 0);
+        while depth > 0 || !(self.at(",") || self.at(")")) {
+            depth += i32::from(self.at("(")) - i32::from(self.at(")"));
+            taken.push(
+                self.eat_with(|token| Some(token.clone())).ok_or_else(|| self.expected("')'"))?,
+            );
+        }
+        if taken.is_empty() { Err(self.expected("an expression")) } else { Ok(taken) }
+    }
+
+    /// Takes an expression in parentheses.
+    pub fn enclosed(&mut self) -> Result<Vec<Token>> {
+        self.expect("(")?;
+        let expression = self.expression()?;
+        self.expect(")").map(|()| expression)
     }
 
     /// Takes an identifier.

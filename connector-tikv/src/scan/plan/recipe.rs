@@ -11,8 +11,9 @@ use connector_tikv_format::schema::{ColumnInfo, TypeCode};
 
 use super::choice::Choice;
 use super::path::Path;
-use crate::catalog::{Generated, TikvTable};
+use crate::catalog::TikvTable;
 use crate::error::FromFormat;
+use crate::rows::Generated;
 use crate::scan::builder::Wanted;
 use crate::scan::coprocessor::{Source, Steps, Translator, handle_as_stored, request};
 use crate::scan::read::{Entries, Lookup, MOST_REGIONS_AT_ONCE, Method, Recipe, Request};

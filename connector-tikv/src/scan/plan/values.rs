@@ -116,11 +116,6 @@ impl<'a> Domain<'a> {
         })
     }
 
-    /// The key datum of a value that the column can hold, from a constant of any type.
-    pub fn key_of(&self, constant: &Scalar) -> Option<Vec<u8>> {
-        self.encode(&constant.cast(&self.data_type).ok()?)
-    }
-
     fn encode(&self, value: &Scalar) -> Option<Vec<u8>> {
         let mut key = Vec::new();
         let mut array = value.array().clone();

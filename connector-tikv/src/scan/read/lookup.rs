@@ -9,11 +9,9 @@ use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::arrow::datatypes::{Field, Schema};
 use connector_sdk::expr::SortKey;
 use connector_sdk::{BatchStream, Error, Result, Value, eval};
-use connector_tikv_format::key::{Handle, TableKey, prefix_successor, record_key, table_id};
-use connector_tikv_format::row::{Cell, IndexValue};
+use connector_tikv_format::key::{Handle, prefix_successor, record_key, record_key_of, table_id};
 use connector_tikv_format::schema::ColumnInfo;
 use connector_tikv_format::{KeyColumn, ZeroDates};
-use connector_tikv_wire::kv::KvPair;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
@@ -131,7 +129,12 @@ impl Rounds {
                 let Some(pairs) = self.pages.next_pairs(&self.reading, *by_points).await? else {
                     return Ok(None);
                 };
-                let keys = pairs.iter().map(|pair| self.global_record_key(pair, *columns).sdk());
+                let keys = pairs.iter().map(|pair| {
+                    let has_common_handle = self.lookup.has_common_handle;
+                    record_key_of((&pair.key, &pair.value), *columns, has_common_handle)
+                        .sdk()
+                        .map(Bytes::from)
+                });
                 let mut keys = keys.collect::<Result<Vec<_>>>()?;
                 keys.retain(|key| {
                     table_id(key).is_some_and(|id| partitions.binary_search(&id).is_ok())
@@ -164,25 +167,5 @@ impl Rounds {
             Ok(record_key(self.physical_id, handle).into())
         };
         (0..handles.num_rows()).map(key).collect()
-    }
-
-    fn global_record_key(
-        &self,
-        entry: &KvPair,
-        columns: usize,
-    ) -> connector_tikv_format::Result<Bytes> {
-        let malformed =
-            || connector_tikv_format::Error::corrupt("a global index's entry names no row");
-        let value = IndexValue::parse(&entry.value)?;
-        let TableKey::Index { mut datums, .. } = TableKey::parse(&entry.key)? else {
-            return Err(malformed());
-        };
-        (0..columns).try_for_each(|_| Cell::cut(&mut datums).map(drop))?;
-        let handle = match value.handle {
-            Some(handle) => handle,
-            None if self.lookup.has_common_handle => Handle::Common(datums),
-            None => Handle::Int(Cell::cut(&mut datums)?.int()?),
-        };
-        Ok(record_key(value.partition_id.ok_or_else(malformed)?, handle).into())
     }
 }

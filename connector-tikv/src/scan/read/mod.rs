@@ -11,6 +11,7 @@ use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::expr::Expr;
 use connector_sdk::scan::{Metrics, Reader};
 use connector_sdk::{BatchStream, Error, Payload, Result, eval};
+use connector_tikv_format::key::table_id;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -20,8 +21,9 @@ pub(super) use lookup::{Entries, Lookup};
 pub(super) use pages::{Method, Request};
 use pages::{Pages, Source};
 
-use crate::catalog::Generated;
+use crate::catalog::PARTITION_ID;
 use crate::cluster::{Cluster, Cursor, KeyRange, Replica, Snapshot};
+use crate::rows::Generated;
 
 pub(super) const MOST_REGIONS_AT_ONCE: usize = 8;
 /// How many pages of each region may wait their turn.
@@ -79,7 +81,7 @@ impl Reader for TikvReader {
         let reading = Arc::new(Reading { snapshot, metrics, source, recipe: recipe.clone() });
         let batches = match &recipe.lookup {
             Some(lookup) => lookup.read(reading, ranges)?,
-            None if recipe.likely.is_some() => reading.rows(Cursor::new(ranges, recipe.descending)),
+            None if recipe.likely.is_some() => reading.rows(ranges, recipe.descending),
             None => reading.by_region(ranges, recipe.descending).await?,
         };
         let until_enough = stream::try_unfold(
@@ -108,11 +110,26 @@ struct Reading {
 
 impl Reading {
     /// Sends each request only when its rows are asked for.
-    fn rows(self: Arc<Self>, cursor: Cursor) -> BatchStream {
+    fn rows(self: Arc<Self>, mut ranges: Vec<KeyRange>, descending: bool) -> BatchStream {
+        if self.recipe.generated.iter().all(|it| it.column.id != PARTITION_ID.id) {
+            return self.rows_of(Cursor::new(ranges, descending), 0);
+        }
+        // No request says which partition a row is from, so each is read by itself.
+        ranges
+            .sort_by(|a, b| if descending { b.start.cmp(&a.start) } else { a.start.cmp(&b.start) });
+        let partitions =
+            ranges.chunk_by(|a, b| table_id(&a.start) == table_id(&b.start)).map(|it| {
+                let id = table_id(&it[0].start).unwrap_or_default();
+                self.clone().rows_of(Cursor::new(it.to_vec(), descending), id)
+            });
+        stream::iter(partitions.collect::<Vec<_>>()).flatten().boxed()
+    }
+
+    fn rows_of(self: Arc<Self>, cursor: Cursor, partition_id: i64) -> BatchStream {
         let pages = Pages::new(cursor, self.recipe.likely.filter(|_| self.recipe.lookup.is_none()));
-        let batches = stream::try_unfold((self, pages), |(reading, mut pages)| async move {
+        let batches = stream::try_unfold((self, pages), move |(reading, mut pages)| async move {
             while let Some(fetched) = pages.next(&reading, &reading.source).await? {
-                let batch = reading.finish(&fetched)?;
+                let batch = reading.finish(&fetched, partition_id)?;
                 if batch.num_rows() > 0 {
                     return Ok(Some((batch, (reading, pages))));
                 }
@@ -130,25 +147,26 @@ impl Reading {
     ) -> Result<BatchStream> {
         let mut groups = self.snapshot.cluster.by_region(ranges).await?;
         if groups.len() <= 1 {
-            return Ok(self.rows(Cursor::new(groups.concat(), descending)));
+            return Ok(self.rows(groups.concat(), descending));
         } else if descending {
             groups.reverse();
         }
         let at_once = self.recipe.regions_at_once.max(1);
-        let started = groups
-            .into_iter()
-            .map(move |ranges| read_ahead(self.clone().rows(Cursor::new(ranges, descending))));
+        let started =
+            groups.into_iter().map(move |ranges| read_ahead(self.clone().rows(ranges, descending)));
         Ok(stream::iter(started).map(std::future::ready).buffered(at_once).flatten().boxed())
     }
 
-    fn finish(&self, fetched: &RecordBatch) -> Result<RecordBatch> {
+    fn finish(&self, fetched: &RecordBatch, partition_id: i64) -> Result<RecordBatch> {
         let Recipe { filters, generated, output, fetched: schema, .. } = &*self.recipe;
         if filters.is_empty() && schema == output {
             return Ok(fetched.clone());
         }
-        let rows = generated
-            .iter()
-            .try_fold(eval::filter(filters, fetched)?, |rows, column| column.add_to(&rows))?;
+        let add = |rows, column: &Generated| match column.column.id == PARTITION_ID.id {
+            true => column.as_constant(partition_id.into()).add_to(&rows),
+            false => column.add_to(&rows),
+        };
+        let rows = generated.iter().try_fold(eval::filter(filters, fetched)?, add)?;
         eval::select(output, &rows)
     }
 }

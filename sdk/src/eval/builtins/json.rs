@@ -20,6 +20,12 @@ pub const JSON_ROUNDED: &str = "json rounded";
 pub(super) const ALL: &[Builtin] = &[
     function(&[JSON_EXTRACT], 2..=2, &[Text], Body::Whole(text_type, extract)),
     function(&["json_unquote"], 1..=1, &[Text], Body::Whole(text_type, unquote)),
+    function(
+        &["json_quote"],
+        1..=1,
+        &[Text],
+        Body::Text(|row| serde_json::to_string(row.text(0)?).ok()),
+    ),
     function(&[JSON_ROUNDED], 1..=1, &[Text], Body::Text(|row| row.text(0).map(rounded))),
 ];
 

@@ -2,6 +2,7 @@
 
 mod divide;
 mod shelf;
+mod temp_files;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,8 +18,9 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use shelf::{Shelf, Shelved};
 pub use shelf::{Spill, Spilled};
+pub use temp_files::temp_files;
 
-use super::{Exchange, Host, Output, Report, Size, Step, Task, Work};
+use super::{Exchange, Host, Output, Report, Size, Stage, Step, Task, Work};
 use crate::expr::SortKey;
 use crate::{BatchStream, Error, Result, eval};
 
@@ -45,27 +47,46 @@ type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 #[derive(Clone)]
 pub struct LocalHost {
     shelf: Arc<Shelf>,
+    /// What the tasks that run at one time may hold between them.
+    task_memory: u64,
     on_progress: Option<OnProgress>,
     stop: Option<watch::Receiver<bool>>,
 }
 
-/// A host that holds up to 1 GiB and does not spill.
+/// A host [within](LocalHost::within) [`LocalHost::DEFAULT_MEMORY`].
 impl Default for LocalHost {
     fn default() -> Self {
-        Self::new(1 << 30, None)
+        Self::new(0, None).within(Self::DEFAULT_MEMORY)
     }
 }
 
 impl LocalHost {
+    /// 2 GiB.
+    pub const DEFAULT_MEMORY: u64 = 2 << 30;
+
     /// A host that holds up to `memory_limit` bytes of rows, among all its writes.
     pub fn new(memory_limit: u64, spill: Option<Arc<dyn Spill>>) -> Self {
-        Self { shelf: Arc::new(Shelf::new(memory_limit, spill)), on_progress: None, stop: None }
+        let shelf = Arc::new(Shelf::new(memory_limit, spill));
+        Self { shelf, task_memory: u64::MAX, on_progress: None, stop: None }
     }
 
     /// The same host, holding its rows as [`LocalHost::new`] says.
     #[must_use]
     pub fn holding(self, memory_limit: u64, spill: Option<Arc<dyn Spill>>) -> Self {
         Self { shelf: Self::new(memory_limit, spill).shelf, ..self }
+    }
+
+    /// The same host, for a program that is to stay under `memory` bytes. An eighth holds rows, and
+    /// the rest of them go to [`temp_files`]. Tasks get a quarter. What remains is for the input,
+    /// and for the allocator's slack.
+    #[must_use]
+    pub fn within(self, memory: u64) -> Self {
+        Self { task_memory: memory / 4, ..self.holding(memory / 8, Some(temp_files())) }
+    }
+
+    /// The most that a task gets, of which it holds several copies.
+    fn task_bytes(&self) -> u64 {
+        (self.task_memory / (TASK_COPIES * tasks_at_once() as u64)).max(LEAST_TASK_BYTES)
     }
 
     /// Calls `report` each time a task takes in a batch.
@@ -163,6 +184,13 @@ impl Part {
 }
 
 const SORTED_BATCH_ROWS: usize = 16_384;
+/// The batches as they were loaded, as one, their sort keys, and the sorted batch.
+const TASK_COPIES: u64 = 4;
+const LEAST_TASK_BYTES: u64 = 1 << 20;
+
+fn tasks_at_once() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).clamp(4, 16)
+}
 
 /// Runs `jobs`, `at_once` at a time, and hands each result to `done` with its job's number. On the
 /// first failure it stops the others, and waits until they have stopped.
@@ -192,6 +220,10 @@ async fn run_all<T: Send + 'static>(
 #[async_trait]
 impl Host for LocalHost {
     type Rows = LocalRows;
+
+    fn tasks(&self, stage: &Stage, size: Size) -> usize {
+        size.bytes.div_ceil(stage.task_bytes.clamp(1, self.task_bytes())).min(size.rows) as usize
+    }
 
     async fn materialize(&self, mut rows: LocalRows) -> Result<(LocalRows, Size)> {
         if rows.size().is_none() {
@@ -262,8 +294,7 @@ impl Host for LocalHost {
     ) -> Result<LocalRows> {
         let total = rows.size().map(|size| size.rows);
         // Live streams may share a producer, which one that is never polled would stall.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let at_once = if total.is_some() { cores.clamp(4, 16) } else { usize::MAX };
+        let at_once = if total.is_some() { tasks_at_once() } else { usize::MAX };
         let mut outputs = vec![Vec::new(); rows.parts.len()];
         let running =
             Arc::new(Running { host: self.clone(), work, total, done: AtomicU64::new(0) });

@@ -1,4 +1,7 @@
-//! Parsing one statement. Queries and DML are sqlparser's; the short statements are read here.
+//! Parsing one statement. Queries, expressions, UPDATE and DELETE are sqlparser's.
+
+mod define;
+mod write;
 
 use connector_sdk::{Error, Result};
 use datafusion::sql::sqlparser::ast;
@@ -8,14 +11,12 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::dialect::MySql;
 use super::tokens::tokenize;
-use super::{Definition, Listing, Name, Query, Statement, name_parts};
+use super::{Listing, Name, Query, Statement, name_parts};
 
 type Parsed<T> = std::result::Result<T, ParserError>;
 
 pub(crate) fn parse(sql: &str) -> Result<Statement> {
-    let tokens = tokenize(sql)?;
-    let mut words = Words { sql, parser: parser(tokens.clone()), tokens };
-    words.statement().map_err(syntax)?.ok_or_else(|| {
+    Words::new(sql)?.statement().map_err(syntax)?.ok_or_else(|| {
         let start: Vec<_> = sql.split_whitespace().take(2).collect();
         Error::unsupported(format!("this statement is not supported: {} …", start.join(" ")))
     })
@@ -26,16 +27,32 @@ pub(crate) fn parse_select(sql: &str) -> Result<Box<ast::Query>> {
     parser(tokenize(sql)?).parse_query().map_err(syntax)
 }
 
-/// The text after a CREATE TABLE's name, for a catalog with no dialect of its own.
-pub(crate) fn parse_create_table(body: &str) -> Result<ast::CreateTable> {
-    match parser(tokenize(&format!("CREATE TABLE t {body}"))?)
-        .parse_statements()
-        .map_err(syntax)?
-        .pop()
-    {
-        Some(ast::Statement::CreateTable(table)) => Ok(table),
-        _ => Err(Error::invalid("expected a table's definition")),
-    }
+/// A statement that the engine put together from a part of the user's.
+pub(crate) fn parse_standard(sql: &str) -> Result<ast::Statement> {
+    let mut statements = parser(tokenize(sql)?).parse_statements().map_err(syntax)?;
+    let only = statements.pop().filter(|_| statements.is_empty());
+    only.ok_or_else(|| Error::invalid("expected one statement"))
+}
+
+/// A part of a statement, such as a table's name, that a program gave by itself.
+fn parse_part<T>(sql: &str, part: impl FnOnce(&mut Words) -> Parsed<T>) -> Result<T> {
+    let mut words = Words::new(sql)?;
+    part(&mut words).and_then(|part| words.end().map(|()| part)).map_err(syntax)
+}
+
+pub(crate) fn parse_name(sql: &str) -> Result<Name> {
+    parse_part(sql, |words| words.name())
+}
+
+pub(crate) fn parse_query(sql: &str) -> Result<Query> {
+    parse_part(sql, |words| words.query())
+}
+
+pub(crate) fn parse_condition(sql: &str) -> Result<ast::Expr> {
+    parse_part(sql, |words| {
+        words.lower_case();
+        words.parser.parse_expr()
+    })
 }
 
 fn syntax(error: ParserError) -> Error {
@@ -57,29 +74,30 @@ struct Words<'a> {
     parser: Parser<'static>,
 }
 
-impl Words<'_> {
+impl<'a> Words<'a> {
+    fn new(sql: &'a str) -> Result<Self> {
+        let tokens = tokenize(sql)?;
+        Ok(Self { sql, parser: parser(tokens.clone()), tokens })
+    }
+
     /// `None` for a kind of statement that the engine does not have.
     fn statement(&mut self) -> Parsed<Option<Statement>> {
-        let statement = if self.take(&[CREATE, TABLE]) {
-            let if_not_exists = self.take(&[IF, NOT, EXISTS]);
-            let name = self.name()?;
-            let body =
-                self.sql[offset(self.sql, self.parser.get_current_token().span.end)..].into();
-            return Ok(Some(Statement::Define(Definition::CreateTable {
-                name,
-                if_not_exists,
-                body,
-            })));
-        } else if let Some(definition) = self.definition()? {
+        let statement = if let Some(definition) = self.definition()? {
             Statement::Define(definition)
         } else if let Some(listing) = self.listing()? {
             Statement::Show(listing)
         } else if self.take(&[EXPLAIN]) {
             let analyze = self.take(&[ANALYZE]);
-            if self.is_at(&[INSERT, UPDATE, DELETE]) {
+            if self.is_at(&[INSERT, REPLACE, UPDATE, DELETE, MERGE]) {
                 return Ok(None);
             }
             Statement::Explain { query: self.query()?, analyze }
+        } else if self.is_at(&[INSERT, REPLACE]) {
+            Statement::Insert(self.insert()?.into())
+        } else if self.take(&[MERGE]) {
+            Statement::Merge(self.merge()?.into())
+        } else if self.take(&[CHECK, TABLE]) {
+            Statement::Check(self.names()?)
         } else if self.take(&[COPY]) {
             self.copy()?
         } else if self.take(&[USE]) {
@@ -97,35 +115,20 @@ impl Words<'_> {
         } else {
             self.lower_case();
             match self.parser.parse_statement()? {
-                ast::Statement::Insert(insert) => Statement::Insert(insert.into()),
                 ast::Statement::Update(update) => Statement::Update(update.into()),
                 ast::Statement::Delete(delete) => Statement::Delete(delete.into()),
                 _ => return Ok(None),
             }
         };
-        let _ = self.parser.consume_token(&Token::SemiColon);
-        match self.parser.peek_token() {
-            end if end == Token::EOF => Ok(Some(statement)),
-            other => self.parser.expected("the end of the statement", other),
-        }
+        self.end().map(|()| Some(statement))
     }
 
-    fn definition(&mut self) -> Parsed<Option<Definition>> {
-        Ok(Some(if self.take(&[CREATE, DATABASE]) || self.take(&[CREATE, SCHEMA]) {
-            Definition::CreateDatabase {
-                if_not_exists: self.take(&[IF, NOT, EXISTS]),
-                name: self.name()?,
-            }
-        } else if self.take(&[DROP, DATABASE]) || self.take(&[DROP, SCHEMA]) {
-            Definition::DropDatabase { if_exists: self.take(&[IF, EXISTS]), name: self.name()? }
-        } else if self.take(&[DROP, TABLE]) {
-            let if_exists = self.take(&[IF, EXISTS]);
-            let names =
-                self.parser.parse_comma_separated(|parser| parser.parse_object_name(false))?;
-            Definition::DropTables { names: names.iter().map(name_parts).collect(), if_exists }
-        } else {
-            return Ok(None);
-        }))
+    fn end(&mut self) -> Parsed<()> {
+        let _ = self.parser.consume_token(&Token::SemiColon);
+        match self.parser.peek_token() {
+            end if end == Token::EOF => Ok(()),
+            other => self.parser.expected("the end of the statement", other),
+        }
     }
 
     fn listing(&mut self) -> Parsed<Option<Listing>> {
@@ -218,12 +221,27 @@ impl Words<'_> {
         self.parser.parse_keywords(keywords)
     }
 
+    /// For a word that sqlparser has no keyword for.
+    fn take_word(&mut self, wanted: &str) -> bool {
+        let is_next = matches!(&self.parser.peek_token_ref().token,
+            Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+        if is_next {
+            self.parser.advance_token();
+        }
+        is_next
+    }
+
     fn is_at(&self, keywords: &[Keyword]) -> bool {
         self.parser.peek_one_of_keywords(keywords).is_some()
     }
 
     fn name(&mut self) -> Parsed<Name> {
         Ok(name_parts(&self.parser.parse_object_name(false)?))
+    }
+
+    fn names(&mut self) -> Parsed<Vec<Name>> {
+        self.parser
+            .parse_comma_separated(|parser| Ok(name_parts(&parser.parse_object_name(false)?)))
     }
 
     fn within(&mut self) -> Parsed<Option<Name>> {

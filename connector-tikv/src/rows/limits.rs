@@ -1,22 +1,35 @@
-//! Making values what their columns store, as MySQL's strict mode does. The SDK has already cast
-//! them to the columns' Arrow types; what is left are the limits that Arrow does not know.
+//! The limits of a column that its Arrow type does not know.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use connector_sdk::arrow::array::*;
-use connector_sdk::arrow::datatypes::{DataType, TimestampMicrosecondType};
-use connector_sdk::{Error, Result, Value, eval};
-use connector_tikv_format::schema::{ColumnInfo, FieldType, TypeCode};
+use connector_sdk::arrow::datatypes::{
+    DataType, DurationMicrosecondType, TimestampMicrosecondType,
+};
+use connector_sdk::{Error, Result, Value};
+use connector_tikv_format::schema::{FieldType, TypeCode, Weights};
 
-pub(crate) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef> {
-    let field_type = &column.field_type;
-    let misfit = |value: &dyn std::fmt::Display| {
-        Error::invalid(format!("value '{:.80}' does not fit {field_type}", value.to_string()))
-    };
-    if !column.is_nullable() && values.null_count() > 0 {
-        return Err(Error::invalid("cannot be NULL"));
-    }
+/// A TIMESTAMP's microseconds: its seconds are a positive 32-bit number.
+const INSTANTS: RangeInclusive<i64> = 1_000_000..=i32::MAX as i64 * 1_000_000 + 999_999;
+/// 838:59:59.
+const LONGEST_TIME: i64 = (839 * 3600 - 1) * 1_000_000;
+
+pub(super) fn misfit(value: impl std::fmt::Display, field_type: &FieldType) -> Error {
+    Error::invalid(format!("value '{:.80}' does not fit {field_type}", value.to_string()))
+}
+
+/// The microseconds between two times that a column can tell apart.
+pub(super) fn time_step(field_type: &FieldType) -> i64 {
+    10_i64.pow(6 - field_type.decimals.clamp(0, 6) as u32)
+}
+
+/// Takes values of the column's Arrow type, and rounds, pads or trims them as storing does.
+pub(super) fn within(field_type: &FieldType, values: &ArrayRef) -> Result<ArrayRef> {
+    let misfit = |value: &dyn std::fmt::Display| misfit(value, field_type);
+    let step = time_step(field_type);
+    let round = |micros: i64| micros.saturating_add(step / 2).div_euclid(step).saturating_mul(step);
     match values.data_type() {
         DataType::Utf8View => {
             let texts = values.as_string_view();
@@ -39,16 +52,22 @@ pub(crate) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef>
             let kept = values.as_binary_view().iter().map(|bytes| bytes.map(stored).transpose());
             Ok(Arc::new(kept.collect::<Result<BinaryViewArray>>()?))
         }
-        DataType::Timestamp(..) => {
-            let step = 10_i64.pow(6 - field_type.decimals.clamp(0, 6) as u32);
-            let round =
-                |micros: i64| micros.saturating_add(step / 2).div_euclid(step).saturating_mul(step);
-            Ok(Arc::new(
-                values
-                    .as_primitive::<TimestampMicrosecondType>()
-                    .unary::<_, TimestampMicrosecondType>(round)
-                    .with_data_type(values.data_type().clone()),
-            ))
+        DataType::Timestamp(_, zone) => {
+            let times = values.as_primitive::<TimestampMicrosecondType>();
+            let times = times.try_unary::<_, TimestampMicrosecondType, _>(|micros| {
+                let kept = Some(round(micros)).filter(|it| zone.is_none() || INSTANTS.contains(it));
+                kept.ok_or_else(|| misfit(&format_args!("{} UTC", Value::Timestamp(micros))))
+            })?;
+            Ok(Arc::new(times.with_data_type(values.data_type().clone())))
+        }
+        DataType::Duration(_) => {
+            let times = values.as_primitive::<DurationMicrosecondType>();
+            Ok(Arc::new(times.try_unary::<_, DurationMicrosecondType, _>(|micros| {
+                let size = Some(round(micros.saturating_abs())).filter(|it| *it <= LONGEST_TIME);
+                Ok::<_, Error>(
+                    size.ok_or_else(|| misfit(&Value::Duration(micros)))? * micros.signum(),
+                )
+            })?))
         }
         data_type
             if data_type.is_floating()
@@ -75,14 +94,6 @@ pub(crate) fn stored(column: &ColumnInfo, values: &ArrayRef) -> Result<ArrayRef>
     }
 }
 
-/// `CURRENT_TIMESTAMP`: the transaction's start on its zone's clocks, cut to the column's precision.
-pub(super) fn now(column: &ColumnInfo, micros: i64, rows: usize) -> Result<ArrayRef> {
-    let step = 10_i64.pow(6 - column.field_type.decimals.clamp(0, 6) as u32);
-    let times: ArrayRef =
-        Arc::new(TimestampMicrosecondArray::from_value(micros - micros % step, rows));
-    eval::cast(&times, &column.field_type.arrow_type())
-}
-
 /// The most bytes, or for CHAR and VARCHAR characters, that a column holds.
 fn capacity(field_type: &FieldType) -> usize {
     match field_type.code {
@@ -100,6 +111,7 @@ struct TextRule {
     trims: bool,
     /// The most bytes that a character of the column's set takes in UTF-8.
     widest: usize,
+    is_gbk: bool,
 }
 
 impl TextRule {
@@ -110,6 +122,7 @@ impl TextRule {
             // TiDB takes latin1 for bytes.
             counts_bytes: field_type.code.is_blob() || charset == "latin1",
             trims: field_type.code == TypeCode::CHAR,
+            is_gbk: charset == "gbk",
             widest: match charset.as_str() {
                 "ascii" => 1,
                 "utf8" => 3,
@@ -121,6 +134,9 @@ impl TextRule {
     /// The text as stored. Only spaces may be cut from its end.
     fn apply<'a>(&self, text: &'a str) -> Option<&'a str> {
         if self.widest < 4 && text.chars().any(|character| character.len_utf8() > self.widest) {
+            return None;
+        }
+        if self.is_gbk && !Weights::Gbk.has_all(text) {
             return None;
         }
         let end = match text.len() <= self.capacity {

@@ -3,19 +3,21 @@
 
 use std::sync::Arc;
 
-use connector_sdk::arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
+use connector_sdk::arrow::array::{
+    Array, ArrayRef, Int64Array, RecordBatch, StringViewArray, new_null_array,
+};
 use connector_sdk::arrow::compute::interleave;
 use connector_sdk::arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use connector_sdk::write::Absent;
+use connector_sdk::write::Casts;
 use connector_sdk::{Error, Result, Table, eval};
-use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, UnaryOperator, Value};
+use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator, Value};
 use futures::TryStreamExt;
 
-use super::insert::{check_count, is_text};
-use super::plan::Planned;
+use super::source::{check_count, is_text};
 use crate::Session;
 use crate::files::Retyped;
-use crate::sql::{Query, parse_select};
+use crate::sql::{Query, build, is_default};
+use crate::statement::plan::Planned;
 
 /// How many computed values go in one query. DataFusion plans wide queries slowly.
 const VALUES_A_QUERY: usize = 100;
@@ -23,6 +25,8 @@ const VALUES_A_QUERY: usize = 100;
 enum Cell {
     /// A constant that its text describes, or NULL. Nearly all are, and they need no planning.
     Text(Option<String>),
+    /// To some columns, such as an ENUM, a number means something other than its text.
+    Integer(i64),
     Default,
     /// Its place among the expressions to compute.
     Computed(usize),
@@ -32,10 +36,10 @@ pub(super) async fn evaluate(
     session: &mut Session,
     table: &dyn Table,
     listed: Vec<FieldRef>,
-    values: ast::Values,
+    rows: Vec<Vec<Expr>>,
 ) -> Result<RecordBatch> {
-    let count = values.rows.len();
-    let all_defaults = values.rows.iter().all(|row| row.content.is_empty());
+    let count = rows.len();
+    let all_defaults = rows.iter().all(Vec::is_empty);
     let targets =
         if listed.is_empty() && !all_defaults { table.schema().fields().to_vec() } else { listed };
     let in_zone = |target: FieldRef| match target.data_type() {
@@ -46,11 +50,13 @@ pub(super) async fn evaluate(
     };
     let targets: Vec<_> = targets.into_iter().map(in_zone).collect();
     let mut cells: Vec<Vec<Cell>> = targets.iter().map(|_| Vec::with_capacity(count)).collect();
+    let casts: Vec<_> =
+        targets.iter().map(|target| (target, table.assignment(target).casts)).collect();
     let mut expressions = Vec::new();
-    for (number, row) in values.rows.into_iter().enumerate() {
-        check_count(table, targets.len(), row.content.len(), &format!("row {}", number + 1))?;
-        for ((value, column), target) in row.content.into_iter().zip(&mut cells).zip(&targets) {
-            column.push(constant(&value, target).unwrap_or_else(|| {
+    for (number, row) in rows.into_iter().enumerate() {
+        check_count(table, targets.len(), row.len(), &format!("row {}", number + 1))?;
+        for ((value, column), (target, casts)) in row.into_iter().zip(&mut cells).zip(&casts) {
+            column.push(constant(&value, target, *casts).unwrap_or_else(|| {
                 expressions.push(value);
                 Cell::Computed(expressions.len() - 1)
             }));
@@ -76,11 +82,9 @@ pub(super) async fn evaluate(
     eval::batch_of(Arc::new(Schema::new(fields)), columns, count)
 }
 
-fn constant(value: &Expr, target: &Field) -> Option<Cell> {
+fn constant(value: &Expr, target: &Field, casts: Casts) -> Option<Cell> {
     let (sign, value) = match value {
-        Expr::Identifier(word) if word.quote_style.is_none() && word.value == "default" => {
-            return Some(Cell::Default);
-        }
+        _ if is_default(value) => return Some(Cell::Default),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => ("-", expr.as_ref()),
         other => ("", other),
     };
@@ -89,6 +93,9 @@ fn constant(value: &Expr, target: &Field) -> Option<Cell> {
         ("", Value::Null) => Some(Cell::Text(None)),
         ("", Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) => {
             Some(Cell::Text(Some(text.clone())))
+        }
+        (_, Value::Number(digits, _)) if casts == Casts::Own => {
+            format!("{sign}{digits}").parse().ok().map(Cell::Integer)
         }
         // A double rounds in its own way, and as text `007` is `7`.
         (_, Value::Number(digits, _)) if !digits.contains(['e', 'E']) && !is_text(target) => {
@@ -100,14 +107,7 @@ fn constant(value: &Expr, target: &Field) -> Option<Cell> {
 
 /// An array of one value for each expression.
 async fn compute(session: &mut Session, expressions: &[Expr]) -> Result<Vec<ArrayRef>> {
-    let mut tree = parse_select("SELECT 1")?;
-    if let SetExpr::Select(select) = tree.body.as_mut() {
-        let aliased = |(position, expr): (usize, &Expr)| SelectItem::ExprWithAlias {
-            expr: expr.clone(),
-            alias: format!("v{position}").as_str().into(),
-        };
-        select.projection = expressions.iter().enumerate().map(aliased).collect();
-    }
+    let tree = build::select(build::numbered(expressions.iter().cloned()), Vec::new(), None)?;
     let rows = Planned::new(session, &Query::new(tree), &Retyped::new())
         .await?
         .unrounded()?
@@ -126,28 +126,31 @@ fn column(
 ) -> Result<ArrayRef> {
     let texts =
         cells.iter().map(|cell| if let Cell::Text(text) = cell { text.as_deref() } else { None });
-    let mut sources: Vec<ArrayRef> = vec![Arc::new(texts.collect::<StringViewArray>())];
-    let mut picks = Vec::with_capacity(cells.len());
+    let integers =
+        cells.iter().map(|cell| if let Cell::Integer(it) = cell { Some(*it) } else { None });
+    let convert = |values: ArrayRef| match values.logical_null_count() == values.len() {
+        true => Ok(new_null_array(target.data_type(), values.len())),
+        false => table.cast(target, &values),
+    };
+    let mut sources = vec![
+        convert(Arc::new(texts.collect::<StringViewArray>()))?,
+        convert(Arc::new(integers.collect::<Int64Array>()))?,
+    ];
+    let (mut picks, mut default) = (Vec::with_capacity(cells.len()), None);
     for (row, cell) in cells.iter().enumerate() {
-        let single = match cell {
-            Cell::Text(_) => None,
-            Cell::Computed(position) => Some(computed[*position].clone()),
-            Cell::Default => match table.assignment(target).absent {
-                Absent::Default(value) => Some(value.array().clone()),
-                Absent::Refused => return Err(Error::invalid("it has no default")),
-                Absent::Computed => {
-                    return Err(Error::unsupported(
-                        "its DEFAULT is computed, so all rows must use it or none",
-                    ));
-                }
-            },
+        let mut add = |single: ArrayRef| {
+            sources.push(convert(single)?);
+            Ok::<_, Error>((sources.len() - 1, 0))
         };
-        picks.push(if single.is_some() { (sources.len(), 0) } else { (0, row) });
-        sources.extend(single);
+        picks.push(match (cell, default) {
+            (Cell::Text(_), _) => (0, row),
+            (Cell::Integer(_), _) => (1, row),
+            (Cell::Computed(position), _) => add(computed[*position].clone())?,
+            (Cell::Default, Some(known)) => known,
+            (Cell::Default, None) => {
+                *default.insert(add(table.default_value(target)?.array().clone())?)
+            }
+        });
     }
-    let sources = sources
-        .iter()
-        .map(|values| eval::cast(values, target.data_type()))
-        .collect::<Result<Vec<_>>>()?;
     Ok(interleave(&sources.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &picks)?)
 }

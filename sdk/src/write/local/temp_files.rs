@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Weak};
 
-use connector_sdk::arrow::array::RecordBatch;
-use connector_sdk::arrow::buffer::Buffer;
-use connector_sdk::arrow::ipc::reader::StreamDecoder;
-use connector_sdk::arrow::ipc::writer::StreamWriter;
-use connector_sdk::write::{Spill, Spilled};
-use connector_sdk::{Error, ErrorKind, Result};
+use arrow::array::RecordBatch;
+use arrow::buffer::Buffer;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
+
+use super::{Spill, Spilled};
+use crate::{Error, ErrorKind, Result};
 
 /// A file's space comes back only with its last batch, so no file grows much past this.
 const FILE_BYTES: u64 = 256 << 20;
@@ -27,7 +28,8 @@ struct Place {
     length: usize,
 }
 
-pub(super) fn temp_files() -> Arc<dyn Spill> {
+/// Spills to files with no names under `TMPDIR`.
+pub fn temp_files() -> Arc<dyn Spill> {
     Arc::new(TempFiles::default())
 }
 
