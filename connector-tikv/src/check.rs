@@ -21,7 +21,8 @@ use tokio::task::JoinSet;
 use crate::catalog::TikvTable;
 use crate::cluster::{KeyRange, Snapshot, prefix_range};
 use crate::error::FromFormat;
-use crate::rows::Rules;
+use crate::rows::{Rules, batches};
+use connector_tikv_format::Rows;
 
 const SUMS_AN_INDEX: u64 = 4096;
 const REGIONS_AT_ONCE: usize = 4;
@@ -156,10 +157,9 @@ impl Pass {
     fn count_rows(&self, tally: &mut Tally, records: &[(Bytes, Bytes)]) -> Result<()> {
         let rows = self.rules.decode(records)?;
         tally.rows += rows.len() as u64;
-        // Where the partition cannot be computed, as of a zero date, it is taken on trust.
-        let places = self.rules.partitions(&mut rows.columns.clone()).unwrap_or_default();
-        let misplaced = places.iter().zip(&rows.partitions).position(|(right, own)| right != own);
-        tally.misplaced = tally.misplaced.take().or(misplaced.map(|row| records[row].0.clone()));
+        if tally.misplaced.is_none() {
+            tally.misplaced = self.misplaced(&rows)?.map(|row| records[row].0.clone());
+        }
         let entries = self.rules.encoder.encode(&rows).sdk()?;
         for (index, entries) in self.rules.table.info.stored_indexes().zip(&entries[1..]) {
             for entry in entries.keys.iter().flatten().zip(entries.values.iter().flatten()) {
@@ -167,6 +167,26 @@ impl Pass {
             }
         }
         Ok(())
+    }
+
+    /// The first row that is not in the partition that its values belong in.
+    fn misplaced(&self, rows: &Rows) -> Result<Option<usize>> {
+        let mut columns = rows.columns.clone();
+        match self.rules.partitions(&mut columns) {
+            Ok(places) => {
+                Ok(places.iter().zip(&rows.partitions).position(|(right, own)| right != own))
+            }
+            Err(_) if self.rules.check_computable(true).is_err() => Ok(None),
+            Err(_) if rows.len() > 1 => {
+                let alone = |row| self.misplaced(&batches::take(rows, vec![row])?);
+                let found = (0..rows.len()).map(|row| Ok(alone(row)?.map(|_| row)));
+                found.filter_map(Result::transpose).next().transpose()
+            }
+            // It belongs in none, unless it has a value that cannot be read, such as a zero date.
+            Err(_) => Ok((0..columns.len())
+                .all(|at| self.rules.values(&mut columns, at).is_ok())
+                .then_some(0)),
+        }
     }
 
     fn count(&self, tally: &mut Tally, index_id: i64, (key, value): (&[u8], &[u8]), sign: i64) {

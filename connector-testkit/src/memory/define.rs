@@ -17,7 +17,11 @@ pub(super) fn define(id: u64, definition: &TableDefinition) -> Result<Stored> {
     }
     let schema = Schema::new(definition.columns.clone());
     for (position, column) in schema.fields().iter().enumerate() {
-        column.collation().map(Collation::named).transpose()?;
+        column
+            .collation()
+            .filter(|name| *name != Collation::JSON)
+            .map(Collation::named)
+            .transpose()?;
         let name = column.name().to_lowercase();
         if schema.fields()[..position].iter().any(|other| other.name().to_lowercase() == name) {
             return Err(Error::invalid(format!("two columns are named {name}")));

@@ -3,6 +3,7 @@
 //! There is a pass for each key, in which the rows with one value of it meet. A row that has lost
 //! goes on to the later passes and can still beat others, so their order does not matter.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use connector_sdk::arrow::array::*;
@@ -13,6 +14,7 @@ use connector_sdk::expr::col;
 use connector_sdk::write::{Distribution, Duplicates, Stage};
 use connector_sdk::{Error, Result};
 use connector_tikv_format::Rows;
+use connector_tikv_format::schema::TypeCode;
 
 use super::encoding::Encoding;
 use super::spec::NewRows;
@@ -39,8 +41,12 @@ fn key_name(key: usize) -> String {
 
 /// The stages that come before encoding.
 pub(super) fn stages(rules: &Rules, wanted: &NewRows) -> Result<Vec<Stage>> {
-    if column(wanted).is_none() {
-        return Ok(Vec::new());
+    let Some(by) = column(wanted) else { return Ok(Vec::new()) };
+    let field_type = &rules.columns()[rules.offset(by)?].field_type;
+    if [TypeCode::JSON, TypeCode::VECTOR].contains(&field_type.code) {
+        return Err(Error::unsupported(format!(
+            "column {by} is {field_type}, which has no greatest value"
+        )));
     }
     let schema: SchemaRef = contenders(rules, wanted, rules.empty()?)?.schema();
     let pass = |key| {
@@ -87,6 +93,41 @@ pub(super) fn contenders(rules: &Rules, wanted: &NewRows, mut rows: Rows) -> Res
     Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)
 }
 
+/// Without the rows that lose to one with all the same keys, which beats whatever they would. All
+/// the rows with one key go to one task, which might otherwise not be able to hold them.
+pub(super) fn thinned(wanted: &NewRows, all: &RecordBatch) -> Result<RecordBatch> {
+    let keys = (0..wanted.keys.len())
+        .map(|key| named(all, &key_name(key))?.as_binary_opt::<i32>().ok_or_else(malformed));
+    let (keys, ranks) = (keys.collect::<Result<Vec<_>>>()?, ranks(all)?.of(all)?);
+    let keys_of = |row| {
+        let own: Vec<_> =
+            keys.iter().map(|keys| Some(keys.value(row)).filter(|key| !is_null(key))).collect();
+        own.iter().any(Option::is_some).then_some(own)
+    };
+    let (mut groups, mut greatest) = (HashMap::new(), Vec::new());
+    let group_of = (0..all.num_rows()).map(|row| {
+        let group = keys_of(row)
+            .map_or(greatest.len(), |keys| *groups.entry(keys).or_insert(greatest.len()));
+        match greatest.get_mut(group) {
+            Some(rank) => *rank = ranks.row(row).max(*rank),
+            None => greatest.push(ranks.row(row)),
+        }
+        group
+    });
+    let group_of: Vec<_> = group_of.collect();
+    let stays = (0..).zip(group_of).map(|(row, group)| Some(ranks.row(row) == greatest[group]));
+    Ok(filter_record_batch(all, &stays.collect())?)
+}
+
+fn ranks(rows: &RecordBatch) -> Result<RowKeys> {
+    RowKeys::new(vec![col(RANK).asc().bind(rows.schema_ref())?])
+}
+
+/// Whether it only stands in for a key with NULL.
+fn is_null(key: &[u8]) -> bool {
+    key.first() == Some(&0)
+}
+
 /// One task of the pass for this `key`. Its rows ascend by the key, by rank, and with losers first.
 pub(super) fn choose(
     task: &Encoding<'_>,
@@ -98,13 +139,13 @@ pub(super) fn choose(
     let all = concat_batches(first.schema_ref(), &batches)?;
     drop(batches);
     let keys = named(&all, &key_name(key))?.as_binary_opt::<i32>().ok_or_else(malformed)?;
-    let ranks = RowKeys::new(vec![col(RANK).asc().bind(all.schema_ref())?])?.of(&all)?;
+    let ranks = ranks(&all)?.of(&all)?;
     let same = Sameness::new(all.columns(), all.columns(), &wanted.given)?;
     let mut alive: Vec<_> = alive(&all)?.values().iter().collect();
     let mut best = all.num_rows();
     for row in (0..all.num_rows()).rev() {
         let key = keys.value(row);
-        if best == all.num_rows() || key != keys.value(best) || key.first() == Some(&0) {
+        if best == all.num_rows() || key != keys.value(best) || is_null(key) {
             best = row;
         } else if std::mem::take(&mut alive[row])
             && ranks.row(row) == ranks.row(best)

@@ -191,7 +191,7 @@ impl Ids<'_> {
         foreign.extend(outside(joined(numbers.map(|it| it - 1..it).collect()), reserved));
         *foreign = joined(std::mem::take(foreign));
         if let (true, [first, .., last]) = (foreign.len() > MOST_RUNS, &foreign[..]) {
-            *foreign = Vec::from([first.start..last.end]);
+            *foreign = std::iter::once(first.start..last.end).collect();
         }
     }
 }

@@ -96,7 +96,7 @@ impl TikvTable {
             })?;
         }
         let given = given.iter().map(|name| rules.offset(name)).collect::<Result<Vec<_>>>()?;
-        let keys = self.meeting_keys(&mode, &duplicates, &given)?;
+        let keys = self.meeting_keys(&rules, &mode, &duplicates, &given)?;
         let wanted = NewRows { mode, duplicates, given, keys };
         let choosing = greatest::stages(&rules, &wanted)?;
         let table = self.admitted(admission).await?;
@@ -150,6 +150,7 @@ impl TikvTable {
     /// The unique keys by which new rows meet others, in the order in which TiDB tries them.
     fn meeting_keys(
         &self,
+        rules: &Rules,
         mode: &Mode,
         duplicates: &Duplicates,
         given: &[usize],
@@ -160,12 +161,15 @@ impl TikvTable {
         keys.extend(info.stored_indexes().filter(|index| index.is_unique).map(Some));
         if *mode == Mode::Upsert {
             keys.sort_by_key(|key| key.is_some_and(|index| !index.is_primary));
+            let left_out = rules
+                .columns()
+                .iter()
+                .filter(|it| !it.is_generated() && !given.contains(&it.offset));
+            let is_unknown = rules.affected(&left_out.map(|it| it.offset).collect::<Vec<_>>());
             let is_given = |key: &Option<&IndexInfo>| {
                 let parts =
                     key.map_or_else(|| info.handle_columns(), |it| info.index_columns(it)).sdk();
-                parts.is_ok_and(|parts| {
-                    parts.iter().all(|(it, _)| it.is_generated() || given.contains(&it.offset))
-                })
+                parts.is_ok_and(|parts| parts.iter().all(|(it, _)| !is_unknown[it.offset]))
             };
             let refusal =
                 || Error::invalid(format!("an upsert must be given a whole unique key of {table}"));

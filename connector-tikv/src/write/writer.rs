@@ -77,7 +77,12 @@ impl TikvWriter {
             (Step::Fill(_), Input::Rows(wanted)) => {
                 while let Some(batch) = next(&mut task.input).await? {
                     let rows = encoding.new_rows(&batch).await?;
-                    task.output.send(greatest::contenders(&encoding.rules, wanted, rows)?)?;
+                    let left = greatest::thinned(
+                        wanted,
+                        &greatest::contenders(&encoding.rules, wanted, rows)?,
+                    )?;
+                    encoding.report.counts.skipped += (batch.num_rows() - left.num_rows()) as u64;
+                    task.output.send(left)?;
                 }
             }
             (Step::Choose(_, key), Input::Rows(wanted)) => {

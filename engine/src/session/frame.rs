@@ -77,7 +77,7 @@ impl FrameWriter<'_> {
 
     /// The rows take the place of those for which `condition`, in SQL, is true.
     pub async fn overwrite_where(self, condition: &str) -> Result<Written> {
-        self.insert(Existing::Overwrite(Some(sql::parse_condition(condition)?))).await
+        self.insert(Existing::Overwrite(Some(sql::parse_condition(condition)?.into()))).await
     }
 
     /// Creates the table with the rows' columns. If that fails, there is no table.
@@ -94,7 +94,7 @@ impl FrameWriter<'_> {
         let (name, rows) = (sql::parse_name(&self.table)?, Some(self.frame.source.into()));
         let create =
             Definition::CreateTable { name, if_not_exists: false, body: definition.into(), rows };
-        run(self.frame.session, Statement::Define(create)).await
+        run(self.frame.session, Statement::Define(create), &self.table).await
     }
 
     async fn insert(self, existing: Existing) -> Result<Written> {
@@ -106,11 +106,11 @@ impl FrameWriter<'_> {
             greatest,
             source,
         };
-        run(session, Statement::Insert(insert.into())).await
+        run(session, Statement::Insert(insert.into()), &table).await
     }
 }
 
-async fn run(session: &mut Session, statement: Statement) -> Result<Written> {
-    let _ = session.run_until(statement, std::future::pending()).await?;
+async fn run(session: &mut Session, statement: Statement, table: &str) -> Result<Written> {
+    let _ = session.run_until(statement, table, std::future::pending()).await?;
     Ok(session.written.clone().unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! Running a script again. Each of its commits and definitions is a step, which its catalog stores
-//! under the job's id and the step's number.
+//! under the job's id and the step's number. A checksum of each statement is stored before it runs,
+//! so that a script that has changed is not taken for the one that ran.
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub(super) struct Job {
     steps: u64,
     /// Whether the step is stored by its transaction's commit.
     commits: bool,
+    checksum: u32,
 }
 
 impl Job {
@@ -26,12 +28,14 @@ impl Session {
     /// Makes the statements from here on a job, whose steps take effect once. A session that runs
     /// the same statements under the same `id` passes over those that have.
     pub fn set_job(&mut self, id: &str) {
-        self.job = Some(Job { id: id.into(), steps: 0, commits: false });
+        self.job = Some(Job { id: id.into(), steps: 0, commits: false, checksum: 0 });
     }
 
-    pub(super) fn count_step(&mut self, statement: &Statement) {
+    pub(super) fn count_step(&mut self, statement: &Statement, text: &str) {
         let is_begun = self.in_transaction();
-        if let Some(job) = self.job.as_mut().filter(|_| !is_begun) {
+        let Some(job) = &mut self.job else { return };
+        job.checksum = crc32fast::hash(text.split_whitespace().collect::<String>().as_bytes());
+        if !is_begun {
             job.commits = statement.is_write() || matches!(statement, Statement::Begin);
             job.steps += u64::from(job.commits || matches!(statement, Statement::Define(_)));
         }
@@ -45,12 +49,39 @@ impl Session {
     /// Whether an earlier run did this step, which changes `catalog`.
     pub(crate) async fn skips_step(&mut self, catalog: &str) -> Result<bool> {
         let Some(job) = &self.job else { return Ok(false) };
-        let is_done = jobs(&self.catalog(catalog)?, catalog)?.is_committed(&job.step()).await?;
-        if is_done {
-            let written = self.written.insert(Written::default());
-            (written.counts, written.already_committed) = (Some(Counts::default()), true);
+        let found = self.catalog(catalog)?;
+        let (jobs, step) = (jobs(&found, catalog)?, job.step());
+        let statement = format!("{step}/{:08x}", job.checksum);
+        if !jobs.is_committed(&step).await? {
+            return jobs.record(&statement).await.map(|()| false);
         }
-        Ok(is_done)
+        if !jobs.is_committed(&statement).await? {
+            let Job { id, steps, .. } = job;
+            return Err(Error::invalid(format!(
+                "job {id} has committed another statement as its step {steps}; a changed script needs a new id"
+            )));
+        }
+        self.pass_over();
+        Ok(true)
+    }
+
+    /// Whether an earlier run got past this query, whose tables may since have changed or gone.
+    pub(super) async fn skips_query(&mut self) -> Result<bool> {
+        let Some(Job { id, steps, .. }) = &self.job else { return Ok(false) };
+        let next = format!("{id}/{}", steps + u64::from(!self.in_transaction()));
+        let mut is_past = false;
+        for jobs in self.catalogs.values().filter_map(|catalog| catalog.jobs()) {
+            is_past |= jobs.is_committed(&next).await?;
+        }
+        if is_past {
+            self.pass_over();
+        }
+        Ok(is_past)
+    }
+
+    fn pass_over(&mut self) {
+        let written = self.written.insert(Written::default());
+        (written.counts, written.already_committed) = (Some(Counts::default()), true);
     }
 
     pub(crate) async fn record_step(&self, catalog: &str) -> Result<()> {

@@ -169,16 +169,17 @@ impl Session {
         stop: impl Future<Output = ()>,
     ) -> Result<Output> {
         self.written = None;
-        self.run_until(sql::parse(sql)?, stop).await
+        self.run_until(sql::parse(sql)?, sql, stop).await
     }
 
     async fn run_until(
         &mut self,
         statement: Statement,
+        text: &str,
         stop: impl Future<Output = ()>,
     ) -> Result<Output> {
         self.written = None;
-        self.count_step(&statement);
+        self.count_step(&statement, text);
         self.state.mark_start_execution();
         self.work.start_statement(matches!(statement, Statement::Rollback | Statement::Commit))?;
         let only_reads = matches!(
@@ -189,6 +190,9 @@ impl Session {
                 | Statement::Check(_)
                 | Statement::Copy { .. }
         );
+        if only_reads && self.skips_query().await? {
+            return Ok(Output::Done);
+        }
         let (stopper, stopped) = watch::channel(false);
         (self.host, self.stopped) = (self.host.clone().stopped_by(stopped.clone()), stopped);
         let mut running = Box::pin(self.run(statement));

@@ -16,7 +16,8 @@ pub(crate) use parse::{
 pub(crate) use rewrite::{Now, Rewriter, drop_dual, hide_from_stars, named_columns};
 pub use split::Splitter;
 pub(crate) use write::{
-    Existing, Insert, Merge, OnDuplicate, Sets, Side, Source, When, is_default,
+    Existing, Insert, Merge, OnDuplicate, Sets, Side, Source, When, called, changed_table,
+    is_default, own_column,
 };
 
 /// A dotted name, as typed.

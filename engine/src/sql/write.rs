@@ -2,9 +2,9 @@
 
 use connector_sdk::write::Change;
 use datafusion::dataframe::DataFrame;
-use datafusion::sql::sqlparser::ast::{Expr, TableFactor};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, TableFactor};
 
-use super::{Name, Query};
+use super::{Name, Query, name_parts};
 
 /// Columns, each with the value that it is to get.
 pub(crate) type Sets = Vec<(String, Expr)>;
@@ -25,7 +25,7 @@ pub(crate) enum Existing {
     Upsert,
     Replace,
     Ignore,
-    Overwrite(Option<Expr>),
+    Overwrite(Option<Box<Expr>>),
     Update(OnDuplicate),
 }
 
@@ -72,4 +72,36 @@ pub(crate) enum Side {
 /// Whether the value is the word DEFAULT.
 pub(crate) fn is_default(value: &Expr) -> bool {
     matches!(value, Expr::Identifier(word) if word.quote_style.is_none() && word.value == "default")
+}
+
+/// The column in `column` or `table.column`, if that is the table that is `called` so.
+pub(crate) fn own_column(name: &ObjectName, called: &str) -> Result<String, String> {
+    let mut parts = name_parts(name);
+    let column = parts.pop().unwrap_or_default();
+    match parts.pop() {
+        Some(table) if table != called => Err(format!("{name} is not a column of {called}")),
+        _ => Ok(column),
+    }
+}
+
+/// What a statement calls a table in its FROM.
+pub(crate) fn called(table: &TableFactor) -> String {
+    match table {
+        TableFactor::Table { alias: Some(alias), .. }
+        | TableFactor::Derived { alias: Some(alias), .. } => alias.name.value.clone(),
+        TableFactor::Table { name, .. } => name_parts(name).pop().unwrap_or_default(),
+        _ => "$source".into(),
+    }
+}
+
+/// The table, if it is one whose columns have their own names.
+pub(crate) fn changed_table(table: &TableFactor) -> Option<Name> {
+    match table {
+        TableFactor::Table { name, alias, .. }
+            if alias.as_ref().is_none_or(|it| it.columns.is_empty()) =>
+        {
+            Some(name_parts(name))
+        }
+        _ => None,
+    }
 }

@@ -35,5 +35,7 @@ async fn an_upsert_keeps_the_columns_that_it_leaves_out_and_the_export_has_them(
 const _: fn() = || {
     fn shared<T: Clone + Send + Sync>() {}
     fn sent<T: Send + Sync>() {}
-    (shared::<TikvCatalog>(), shared::<Arc<dyn Table>>(), sent::<WriteBuilder>());
+    shared::<TikvCatalog>();
+    shared::<Arc<dyn Table>>();
+    sent::<WriteBuilder>();
 };

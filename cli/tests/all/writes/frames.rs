@@ -45,6 +45,20 @@ async fn a_frame_is_written_in_each_mode() {
 }
 
 #[tokio::test]
+async fn an_upsert_goes_by_a_key_that_it_was_given() {
+    let mut fixture = Fixture::tikv().await;
+    let session = &mut fixture.session;
+    let script = "CREATE TABLE t (mail VARCHAR(9) DEFAULT '', code INT, v INT, UNIQUE ((LOWER(mail))), UNIQUE (code));
+        INSERT INTO t VALUES ('', 1, 0), ('a', 2, 0)";
+    session.query(script).await.unwrap();
+    session.sql("SELECT 2 AS code, 5 AS v").unwrap().write_to("t").upsert().await.unwrap();
+    session.sql("SELECT 'A' AS mail").unwrap().write_to("t").upsert().await.unwrap();
+    assert_eq!(text(session, "SELECT * FROM t ORDER BY code").await, " 1 0\nA 2 5");
+    fixture.check_tables().await;
+    fixture.close().await;
+}
+
+#[tokio::test]
 async fn a_create_that_is_dropped_leaves_no_table() {
     let mut fixture = Fixture::embedded().await;
     let (sender, mut encoding) = tokio::sync::mpsc::unbounded_channel();

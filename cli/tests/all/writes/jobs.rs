@@ -29,6 +29,22 @@ async fn a_script_that_is_run_again_goes_on_where_it_stopped() {
 }
 
 #[tokio::test]
+async fn a_script_can_be_mended_only_after_what_it_has_committed() {
+    let mut fixture = Fixture::tikv().await;
+    let (session, id) = (&mut fixture.session, &fixture.database);
+    let start = "CREATE TABLE t (n INT); CREATE TABLE s AS SELECT 1 AS n; SELECT * FROM s; INSERT INTO t SELECT * FROM s; DROP TABLE s";
+    session.set_job(id);
+    session.query(&format!("{start}; INSERT INTO missing VALUES (2)")).await.unwrap_err();
+    session.set_job(id);
+    let error = session.query(&format!("CREATE TABLE missing (n INT); {start}")).await.unwrap_err();
+    assert!(error.to_string().contains("another statement as its step 1"), "{error}");
+    session.set_job(id);
+    session.query(&format!("{start}; INSERT INTO t VALUES (2)")).await.unwrap();
+    assert_eq!(text(session, "SELECT * FROM t ORDER BY n").await, "1\n2");
+    fixture.close().await;
+}
+
+#[tokio::test]
 async fn of_two_runs_at_once_one_commits() {
     let mut fixture = Fixture::tikv().await;
     fixture.session.query("CREATE TABLE t (n INT)").await.unwrap();
@@ -49,6 +65,8 @@ async fn a_rerun_settles_a_commit_whose_answer_was_lost() {
     fixture.session.set_job("before");
     fixture.session.query("CREATE TABLE t (n INT PRIMARY KEY)").await.unwrap();
     first.set_job("load");
+    // The first commit is that of the statement's checksum.
+    cluster.once("KvCommit", Fault::Pass);
     cluster.set_hook(|call| if call.name == "KvCommit" { Fault::LoseReply } else { Fault::Pass });
     assert_eq!(
         first.query("INSERT INTO t VALUES (1)").await.unwrap_err().kind(),

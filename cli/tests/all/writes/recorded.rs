@@ -243,3 +243,19 @@ async fn check_table_names_each_kind_of_damage() {
     }
     fixture.close().await;
 }
+
+#[tokio::test]
+async fn check_table_finds_a_row_that_belongs_in_no_partition() {
+    let mut fixture = Fixture::embedded().await;
+    let (stored, session) =
+        (Stored::of(fixture.embedded.as_ref().unwrap()).await, &mut fixture.session);
+    let script = "CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION p VALUES LESS THAN (10));
+        INSERT INTO t VALUES (1)";
+    session.query(script).await.unwrap();
+    let table = stored.table(&fixture.database, "t").await;
+    let row = stored.pairs(&table).await.into_values().next();
+    stored.change([(key::record_key(ids(&table)[1], key::Handle::Int(50)), row)]).await;
+    let error = session.query("CHECK TABLE t").await.unwrap_err().to_string();
+    assert!(error.contains("50") && error.contains("partition"), "{error}");
+    fixture.close().await;
+}

@@ -13,6 +13,10 @@ CREATE UNIQUE INDEX by_s ON t (s);
 ALTER TABLE t ADD later INT NOT NULL DEFAULT 7 AFTER id, ADD twice INT AS (n * 2), ADD INDEX by_n (n);
 CREATE INDEX IF NOT EXISTS by_n ON t (n);
 CREATE INDEX by_twice ON t (twice);
+ALTER TABLE t RENAME COLUMN n TO old, RENAME COLUMN later TO n;
+> Invalid: column `twice`: column `n` of `n` * 2 does not exist
+ALTER TABLE t ADD never INT AS (NULLIF(n, n)) NOT NULL;
+> Unsupported: adding a virtual column that is NOT NULL is not supported
 ALTER TABLE t MODIFY n BIGINT;
 > Unsupported: MODIFY COLUMN is not supported
 SELECT * FROM t ORDER BY id;

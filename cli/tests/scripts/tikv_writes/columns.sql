@@ -64,3 +64,25 @@ SELECT id & 255, n FROM random ORDER BY n;
 > id & 255 | n
 > 1 | 2
 > 2 | 3
+
+-- Each DEFAULT is computed by itself.
+CREATE TABLE named (k VARCHAR(36) DEFAULT (UUID()) PRIMARY KEY, n INT);
+REPLACE INTO named VALUES (DEFAULT, 1), (DEFAULT, 2), ('x', 3);
+> 3 rows
+
+CREATE TABLE ranked (id INT PRIMARY KEY, d DECIMAL(40, 1), span TIME, f DOUBLE, j JSON);
+INSERT INTO ranked KEEP GREATEST d VALUES (1, -300, 0, 0, '1'), (1, 256, 0, 0, '2'), (1, 3, 0, 0, '3');
+> 3 rows: 1 inserted, 2 skipped
+INSERT INTO ranked KEEP GREATEST span VALUES (2, 0, '-9:00', 0, '1'), (2, 0, '1:00', 0, '2');
+> 2 rows: 1 inserted, 1 skipped
+INSERT INTO ranked KEEP GREATEST f VALUES (3, 0, 0, -2, '1'), (3, 0, 0, -1, '2'), (3, 0, 0, -1, '2');
+> 3 rows: 1 inserted, 2 skipped
+INSERT INTO ranked KEEP GREATEST f VALUES (4, 0, 0, 1, '1'), (4, 0, 0, 1, '2');
+> Duplicate: two rows tie in f: Duplicate entry '4' for key 'ranked.PRIMARY'
+INSERT INTO ranked KEEP GREATEST j VALUES (5, 0, 0, 0, '3'), (5, 0, 0, 0, '256');
+> Unsupported: column j is json, which has no greatest value
+SELECT id, j FROM ranked ORDER BY id;
+> id | j
+> 1 | 2
+> 2 | 2
+> 3 | 2

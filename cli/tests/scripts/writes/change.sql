@@ -37,6 +37,12 @@ SELECT * FROM t ORDER BY id;
 > 6 | 1 | 1
 UPDATE t SET n = 0 ORDER BY 1 LIMIT 1;
 > Unsupported: ORDER BY a position is not supported
+UPDATE t SET chosen.n = 0;
+> NotFound: chosen.n is not a column of t
+DELETE FROM t LIMIT NULL;
+> Unsupported: a LIMIT that is not a number is not supported
+DELETE FROM t AS x (n, u, id) WHERE n = 1;
+> Unsupported: UPDATE and DELETE take one table; put others in a subquery, or use MERGE
 
 -- Of rows that are alike, LIMIT takes just one.
 DELETE FROM chosen WHERE id = 2 LIMIT 1;

@@ -40,3 +40,5 @@ MERGE INTO stock USING moves ON stock.id = moves.id WHEN MATCHED THEN DELETE WHE
 > Invalid: a WHEN with no condition must be the last of its kind
 MERGE INTO stock USING moves ON stock.id = moves.id WHEN NOT MATCHED THEN DELETE;
 > Invalid: syntax error: Expected: one of INSERT, found: delete at Line: 1, Column: 75
+MERGE INTO stock USING moves ON stock.id = moves.id WHEN MATCHED THEN UPDATE SET moves.n = 0;
+> Invalid: syntax error: moves.n is not a column of stock

@@ -25,9 +25,10 @@ pub fn alter_table(table: &TableInfo, body: &str, zone: &Zone) -> Result<TableIn
     loop {
         alter(&mut tokens, &mut table, zone)?;
         renumber(&mut table)?;
+        // Expressions name their columns, and a later clause may give a name to another.
+        link(&mut table)?;
         if !tokens.eat(",") {
-            tokens.expect_end()?;
-            return link(&mut table).map(|()| table);
+            return tokens.expect_end().map(|()| table);
         }
     }
 }
@@ -100,6 +101,9 @@ fn add(tokens: &mut Tokens<'_>, table: &mut TableInfo, zone: &Zone) -> Result<()
         // Stored rows would each need a value of their own.
         if column.generated_stored || column.is_auto_increment() || is_random {
             return Err(unsupported("adding a stored generated column or an automatic id"));
+        }
+        if column.is_generated() && !column.hidden && !column.is_nullable() {
+            return Err(unsupported("adding a virtual column that is NOT NULL"));
         }
         set_origin(column, zone).map_err(|error| error.in_column(&column.name))?;
     }

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::{Parsed, Words};
 use crate::sql::{
-    Existing, Insert, Merge, OnDuplicate, Query, Sets, Side, Source, When, name_parts,
+    Existing, Insert, Merge, OnDuplicate, Query, Sets, Side, Source, When, called, own_column,
 };
 
 impl Words<'_> {
@@ -24,25 +24,28 @@ impl Words<'_> {
             }
         }
         let _ = (self.take(&[INTO]), self.take(&[TABLE]));
-        let (table, mut columns) = (self.name()?, self.column_list()?);
+        let table = self.name()?;
+        let own = table.last().cloned().unwrap_or_default();
+        let mut columns = self.column_list(&own)?;
         if let Existing::Overwrite(filter) = &mut existing
             && self.take(&[WHERE])
         {
-            *filter = Some(self.parser.parse_expr()?);
+            *filter = Some(self.parser.parse_expr()?.into());
         }
         let greatest = self.take_word("keep").then(|| self.greatest()).transpose()?;
         let source = if columns.is_empty() && self.take(&[SET]) {
             let values;
-            (columns, values) = self.sets()?.into_iter().unzip();
+            (columns, values) = self.sets(&own)?.into_iter().unzip();
             Source::Values(vec![values])
         } else {
             self.rows()?
         };
         let alias = self.take(&[AS]).then(|| self.parser.parse_identifier()).transpose()?;
-        let column_aliases = if alias.is_some() { self.column_list()? } else { Vec::new() };
+        let column_aliases = if alias.is_some() { self.column_list("")? } else { Vec::new() };
         if matches!(existing, Existing::Append) && self.take(&[ON, DUPLICATE, KEY, UPDATE]) {
             let alias = alias.map(|alias| alias.value);
-            existing = Existing::Update(OnDuplicate { sets: self.sets()?, alias, column_aliases });
+            existing =
+                Existing::Update(OnDuplicate { sets: self.sets(&own)?, alias, column_aliases });
         }
         Ok(Insert { table, columns, existing, greatest, source })
     }
@@ -54,7 +57,7 @@ impl Words<'_> {
         }
     }
 
-    fn column_list(&mut self) -> Parsed<Vec<String>> {
+    fn column_list(&mut self, table: &str) -> Parsed<Vec<String>> {
         if let [Token::LParen, Token::Word(word)] = self.parser.peek_tokens()
             && [SELECT, WITH].contains(&word.keyword)
         {
@@ -62,7 +65,7 @@ impl Words<'_> {
         }
         let names =
             self.parser.parse_parenthesized_qualified_column_list(IsOptional::Optional, true)?;
-        Ok(names.iter().filter_map(|name| name_parts(name).pop()).collect())
+        names.iter().map(|name| own_column(name, table).map_err(ParserError::ParserError)).collect()
     }
 
     fn rows(&mut self) -> Parsed<Source> {
@@ -77,9 +80,10 @@ impl Words<'_> {
         })
     }
 
-    fn sets(&mut self) -> Parsed<Sets> {
+    fn sets(&mut self, table: &str) -> Parsed<Sets> {
         self.parser.parse_comma_separated(|parser| {
-            let column = name_parts(&parser.parse_object_name(false)?).pop().unwrap_or_default();
+            let column = own_column(&parser.parse_object_name(false)?, table)
+                .map_err(ParserError::ParserError)?;
             parser.expect_token(&Token::Eq)?;
             Ok((column, parser.parse_expr()?))
         })
@@ -94,12 +98,12 @@ impl Words<'_> {
         self.parser.expect_keyword(ON)?;
         let (on, mut clauses) = (self.parser.parse_expr()?, Vec::new());
         while clauses.is_empty() || self.is_at(&[WHEN]) {
-            clauses.push(self.when()?);
+            clauses.push(self.when(&called(&target))?);
         }
         Ok(Merge { target, source, on, clauses })
     }
 
-    fn when(&mut self) -> Parsed<When> {
+    fn when(&mut self, table: &str) -> Parsed<When> {
         self.parser.expect_keyword(WHEN)?;
         let side = if self.take(&[NOT, MATCHED, BY, SOURCE]) {
             Side::Target
@@ -116,17 +120,17 @@ impl Words<'_> {
             UPDATE => {
                 self.parser.expect_keyword(SET)?;
                 let is_all = side == Side::Both && self.parser.consume_token(&Token::Mul);
-                (Change::Update, (!is_all).then(|| self.sets()).transpose()?)
+                (Change::Update, (!is_all).then(|| self.sets(table)).transpose()?)
             }
             _ if self.parser.consume_token(&Token::Mul) => (Change::Insert, None),
-            _ => (Change::Insert, Some(self.inserted()?)),
+            _ => (Change::Insert, Some(self.inserted(table)?)),
         };
         Ok(When { side, condition, change, sets })
     }
 
     /// `[(columns)] VALUES (values)`. With no list, each name is empty.
-    fn inserted(&mut self) -> Parsed<Sets> {
-        let mut columns = self.column_list()?;
+    fn inserted(&mut self, table: &str) -> Parsed<Sets> {
+        let mut columns = self.column_list(table)?;
         self.parser.expect_keyword(VALUES)?;
         self.parser.expect_token(&Token::LParen)?;
         let values: Vec<Expr> = self.parser.parse_comma_separated(Parser::parse_expr)?;

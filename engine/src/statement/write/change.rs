@@ -6,7 +6,7 @@ use connector_sdk::write::{self, Change, Clause};
 use connector_sdk::{Access, Error, Result, Table};
 use datafusion::sql::sqlparser::ast::{
     self, Assignment, AssignmentTarget, Expr, FromTable, LimitClause, OrderBy, OrderByExpr,
-    OrderByKind, TableFactor, TableWithJoins,
+    OrderByKind, TableWithJoins,
 };
 
 use super::source;
@@ -14,7 +14,7 @@ use crate::Session;
 use crate::error::refuse;
 use crate::files::Retyped;
 use crate::session::Target;
-use crate::sql::{Query, Sets, build, is_default, name_parts};
+use crate::sql::{Query, Sets, build, called, changed_table, is_default, own_column};
 use crate::statement::plan::Planned;
 
 /// What UPDATE and DELETE have in common.
@@ -33,9 +33,10 @@ pub(crate) async fn update(session: &mut Session, update: ast::Update) -> Result
         (returning.is_some(), "RETURNING"),
         (or.is_some(), "UPDATE OR"),
     ])?;
+    let own = called(&table.relation);
     let sets = assignments.into_iter().map(|Assignment { target, value }| match target {
         AssignmentTarget::ColumnName(name) => {
-            Ok((name_parts(&name).pop().unwrap_or_default(), value))
+            Ok((own_column(&name, &own).map_err(Error::not_found)?, value))
         }
         AssignmentTarget::Tuple(_) => Err(Error::unsupported("SET takes one column at a time")),
     });
@@ -55,10 +56,11 @@ pub(crate) async fn delete(session: &mut Session, delete: ast::Delete) -> Result
 
 async fn change(session: &mut Session, kind: Change, rows: Changed, sets: Sets) -> Result<u64> {
     let name = match rows.from.as_slice() {
-        [TableWithJoins { relation: TableFactor::Table { name, .. }, joins }]
-            if joins.is_empty() =>
+        [TableWithJoins { relation, joins }]
+            if joins.is_empty()
+                && let Some(name) = changed_table(relation) =>
         {
-            name_parts(name)
+            name
         }
         _ => {
             return Err(Error::unsupported(
@@ -66,10 +68,12 @@ async fn change(session: &mut Session, kind: Change, rows: Changed, sets: Sets) 
             ));
         }
     };
-    refuse([(
-        rows.order_by.iter().any(|key| matches!(key.expr, Expr::Value(_))),
-        "ORDER BY a position",
-    )])?;
+    let is_number =
+        |expr: &Expr| matches!(expr, Expr::Value(it) if matches!(it.value, ast::Value::Number(..)));
+    refuse([
+        (rows.order_by.iter().any(|key| is_number(&key.expr)), "ORDER BY a position"),
+        (!rows.limit.iter().all(is_number), "a LIMIT that is not a number"),
+    ])?;
     let Some(target) = session.load_to_write(&name, access(kind)).await? else { return Ok(0) };
     let mut changes = Changes::default();
     changes.add(kind, sets);

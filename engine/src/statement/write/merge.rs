@@ -14,7 +14,7 @@ use super::source::check_count;
 use crate::Session;
 use crate::error::refuse;
 use crate::files::Retyped;
-use crate::sql::{Merge, Query, Sets, Side, When, build, name_parts};
+use crate::sql::{Merge, Query, Sets, Side, When, build, called, changed_table};
 use crate::statement::plan::Planned;
 
 /// A column that each side gains. It is NULL where the join found no row of that side.
@@ -22,11 +22,11 @@ const PRESENT: &str = "$present";
 
 pub(crate) async fn merge(session: &mut Session, merge: Merge) -> Result<u64> {
     let Merge { target: into, source, on, clauses } = merge;
-    let (TableFactor::Table { name, .. }, Some(first)) = (&into, clauses.first()) else {
+    let (Some(name), Some(first)) = (changed_table(&into), clauses.first()) else {
         return Err(Error::unsupported("MERGE INTO takes a table's name"));
     };
     check(&clauses)?;
-    let Some(target) = session.load_to_write(&name_parts(name), access(first.change)).await? else {
+    let Some(target) = session.load_to_write(&name, access(first.change)).await? else {
         return Ok(0);
     };
     let has = |side| clauses.iter().any(|clause| clause.side == side);
@@ -106,16 +106,6 @@ fn check(clauses: &[When]) -> Result<()> {
     match clauses.iter().enumerate().any(hides) {
         true => Err(Error::invalid("a WHEN with no condition must be the last of its kind")),
         false => Ok(()),
-    }
-}
-
-/// What the statement calls a side.
-fn called(side: &TableFactor) -> String {
-    match side {
-        TableFactor::Table { alias: Some(alias), .. }
-        | TableFactor::Derived { alias: Some(alias), .. } => alias.name.value.clone(),
-        TableFactor::Table { name, .. } => name_parts(name).pop().unwrap_or_default(),
-        _ => "$source".into(),
     }
 }
 

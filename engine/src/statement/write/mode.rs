@@ -34,7 +34,7 @@ pub(super) async fn plan(
         Existing::Ignore => Mode::Ignore,
         Existing::Overwrite(None) => Mode::Overwrite(None),
         Existing::Overwrite(Some(filter)) => {
-            let filter = stored.filter(session, filter).await;
+            let filter = stored.filter(session, *filter).await;
             Mode::Overwrite(Some(filter.map_err(|error| error.context("the overwrite's filter"))?))
         }
         Existing::Update(update) => {

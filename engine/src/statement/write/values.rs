@@ -8,7 +8,7 @@ use connector_sdk::arrow::array::{
 };
 use connector_sdk::arrow::compute::interleave;
 use connector_sdk::arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use connector_sdk::write::Casts;
+use connector_sdk::write::{Absent, Casts};
 use connector_sdk::{Error, Result, Table, eval};
 use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator, Value};
 use futures::TryStreamExt;
@@ -137,6 +137,9 @@ fn column(
         convert(Arc::new(integers.collect::<Int64Array>()))?,
     ];
     let (mut picks, mut default) = (Vec::with_capacity(cells.len()), None);
+    // A statement has one CURRENT_TIMESTAMP, but each row a UUID of its own.
+    let varies =
+        table.assignment(target).absent == Absent::Computed && !target.data_type().is_temporal();
     for (row, cell) in cells.iter().enumerate() {
         let mut add = |single: ArrayRef| {
             sources.push(convert(single)?);
@@ -146,8 +149,8 @@ fn column(
             (Cell::Text(_), _) => (0, row),
             (Cell::Integer(_), _) => (1, row),
             (Cell::Computed(position), _) => add(computed[*position].clone())?,
-            (Cell::Default, Some(known)) => known,
-            (Cell::Default, None) => {
+            (Cell::Default, Some(known)) if !varies => known,
+            (Cell::Default, _) => {
                 *default.insert(add(table.default_value(target)?.array().clone())?)
             }
         });
