@@ -65,7 +65,7 @@ async fn a_csv_that_is_ambiguous_gets_a_message_that_names_the_cause() {
     let cases: [(&[u8], &str); 12] = [
         (b"id,price,day,code\n1,2,,\"open\n2,3,,b\n3,4,,\"y\"\n", "text follows a closing quote"),
         (b"id, code, price, day\n1, a, 2, \n", "has a space after each separator"),
-        (b"id,price,day\n1,2,\n", "has 3 values for 4 columns"),
+        (b"id,cost,day\n1,2,\n", "has 3 values for 4 columns"),
         (b"id,price,cdoe,day\n1,2,3,\n", "no column is named cdoe"),
         (b"", "the file is empty"),
         (b"id;code;price;day\n1;a;2;\n", "is separated by ';'"),
@@ -156,4 +156,22 @@ async fn a_columns_type_loses_none_of_its_values() {
         rows(&mut session, &format!("SELECT COUNT(*) FROM '{path}'")).await.unwrap().1,
         cells(&[["1"]])
     );
+}
+
+#[tokio::test]
+async fn a_file_may_name_only_some_columns_and_be_merged() {
+    let (mut fixture, folder) = (Fixture::tikv().await, tempfile::tempdir().unwrap());
+    let path = folder.path().join("prices.csv");
+    std::fs::write(&path, "n,code\n,1.5\n007,1.25\n").unwrap();
+    let script = format!(
+        "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, code VARCHAR(9), n INT);
+         INSERT INTO t SELECT * FROM '{0}';
+         MERGE INTO t USING '{0}' s ON FALSE WHEN NOT MATCHED THEN INSERT *",
+        path.display()
+    );
+    fixture.session.query(&script).await.unwrap();
+    let stored =
+        crate::support::text(&mut fixture.session, "SELECT code, n FROM t ORDER BY code").await;
+    assert_eq!(stored, "1.25 7\n1.25 7\n1.5 NULL\n1.5 NULL");
+    fixture.close().await;
 }

@@ -105,7 +105,12 @@ impl Fixture {
                 crate::recorded::same_rows(ours.clone(), theirs.clone(), false),
                 "{table}: {ours:?} {theirs:?}"
             );
-            tidb.query_drop(format!("ADMIN CHECK TABLE {table}")).await.unwrap();
+            // The fast check does not see a wrong value of a virtual column.
+            tidb.query_drop(format!(
+                "SET tidb_enable_fast_table_check = 0; ADMIN CHECK TABLE {table}"
+            ))
+            .await
+            .unwrap();
             insert_a_row_again(&mut tidb, &table).await;
             self.session.query(&format!("CHECK TABLE {table}")).await.unwrap();
         }

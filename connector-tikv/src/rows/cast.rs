@@ -230,9 +230,10 @@ fn integer(value: Value) -> Option<u64> {
 /// The JSON text of a value that is not text.
 fn json(value: Value) -> Option<String> {
     match value {
-        Value::Boolean(truth) => Some(truth.to_string()),
+        Value::Boolean(truth) => Some(u8::from(truth).to_string()),
         Value::Integer(whole) => Some(whole.to_string()),
-        Value::Float(_) | Value::Double(_) | Value::Decimal(..) => {
+        Value::Float(float) => json(Value::Double(float.into())),
+        Value::Double(_) | Value::Decimal(..) => {
             Some(format!("{:?}", value.to_string().parse::<f64>().ok()?))
         }
         _ => None,

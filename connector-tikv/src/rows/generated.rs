@@ -70,7 +70,7 @@ impl Generated {
     pub(super) fn store(&self, rows: &RecordBatch) -> Result<ArrayRef> {
         let values = eval::evaluate(&self.expr, rows)?;
         match self.column.field_type.array {
-            true => elements(&self.column.field_type, &eval::cast(&values, &DataType::Utf8View)?),
+            true => elements(&self.column, &eval::cast(&values, &DataType::Utf8View)?),
             false => self.target().store(&values),
         }
     }
@@ -92,13 +92,16 @@ fn parse(sql: &str, field_type: &FieldType, to: &DataType, columns: &Schema) -> 
     if !cast::is_own(field_type) {
         return parse_expression(sql, columns, Some(to));
     }
-    let plain = parse_expression(sql, columns, None)?;
+    let plain = parse_expression(sql, columns, to.is_floating().then_some(&DataType::Float64))?;
     if is_json(&plain) && field_type.code != TypeCode::JSON { Err(refusal()) } else { Ok(plain) }
 }
 
 /// The different elements of each JSON array, which must all be of the index's type. Any other
 /// value stands for an array of itself.
-fn elements(field_type: &FieldType, documents: &ArrayRef) -> Result<ArrayRef> {
+fn elements(column: &ColumnInfo, documents: &ArrayRef) -> Result<ArrayRef> {
+    let (field_type, sql) = (&column.field_type, column.generated_expr_string.to_ascii_lowercase());
+    // The column is binary either way.
+    let is_text = sql.rsplit(" as ").next().is_some_and(|to| to.starts_with("char"));
     let (mut all, mut lengths) = (Vec::new(), Vec::new());
     for text in documents.as_string_view() {
         let mut members =
@@ -124,7 +127,7 @@ fn elements(field_type: &FieldType, documents: &ArrayRef) -> Result<ArrayRef> {
         Ok(Arc::new(all.iter().map(|it| read(it).map(Some).ok_or(it)).collect::<Result<A, _>>()?))
     }
     let (element, room) = (field_type.element_type(), usize::try_from(field_type.length));
-    let length = |text: &str| if field_type.is_text() { text.chars().count() } else { text.len() };
+    let length = |text: &str| if is_text { text.chars().count() } else { text.len() };
     let values = match element.raw_type() {
         DataType::Int64 => each::<Int64Array, _>(&all, Json::as_i64),
         DataType::UInt64 => each::<UInt64Array, _>(&all, Json::as_u64),

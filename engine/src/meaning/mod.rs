@@ -11,6 +11,7 @@ mod kernel;
 mod lineage;
 mod planner;
 mod rule;
+mod store;
 mod subquery;
 mod values;
 mod zeros;
@@ -29,7 +30,7 @@ pub(crate) use kernel::Kernel;
 pub(crate) use lineage::{FILE_COLUMN, Lineage, is_year};
 pub(crate) use planner::{Types, arrow_type};
 pub(crate) use rule::named_as;
-pub(crate) use values::unrounded;
+pub(crate) use store::stored_in;
 
 use crate::error::Convert;
 

@@ -79,7 +79,7 @@ fn as_number(value: Expr, inputs: &Inputs) -> Result<Expr> {
 
 /// A quotient, or arithmetic on one, before it was rounded to its type's digits. MySQL carries whole
 /// words of nine digits through an expression, so that `2 / 3 * 100` is 66.6667 and not 66.6700.
-pub(crate) fn unrounded(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+pub(super) fn unrounded(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
     if let Expr::Case(case) = expr
         && let ([(when, then)], None) = (&case.when_then_expr[..], &case.else_expr)
     {

@@ -37,6 +37,11 @@ impl Dialect for MySql {
         MySqlDialect {}.is_table_factor_alias(explicit, word, parser)
     }
 
+    /// `SELECT 1 ON DUPLICATE KEY …` has no alias.
+    fn is_column_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        *word != Keyword::ON && MySqlDialect {}.is_column_alias(word, parser)
+    }
+
     /// Twice sqlparser's own, to leave room between them.
     fn prec_value(&self, precedence: Precedence) -> u8 {
         match precedence {

@@ -30,7 +30,7 @@ use futures::StreamExt;
 use super::tables::Loaded;
 use crate::error::{Convert, refuse};
 use crate::files::Retyped;
-use crate::meaning::{Lineage, Types, unrounded};
+use crate::meaning::{Lineage, Types, stored_in};
 use crate::scan::{narrow_probe_sides, push_down, translate};
 use crate::sql::{self, Now, Query, Rewriter};
 use crate::{Session, functions};
@@ -92,17 +92,9 @@ impl Planned {
         Ok(Self { state, logical, schema, lineage, metrics, reads_one_file })
     }
 
-    /// For rows that are stored: a quotient goes into its column with all the digits that it has.
-    pub fn unrounded(mut self) -> Result<Self> {
-        let LogicalPlan::Projection(projection) = &self.logical else { return Ok(self) };
-        let precise =
-            projection.expr.iter().zip(projection.schema.fields()).map(|(expr, field)| {
-                unrounded(&expr.clone().unalias(), projection.input.schema())
-                    .map_or(expr.clone(), |precise| precise.alias(field.name()))
-            });
-        self.logical = LogicalPlan::Projection(
-            Projection::try_new(precise.collect(), projection.input.clone()).convert()?,
-        );
+    /// For rows whose last columns go into `targets`.
+    pub fn stored_in(mut self, targets: &[FieldRef]) -> Result<Self> {
+        self.logical = stored_in(self.logical, targets).convert()?;
         let fields = self.schema.fields().iter().zip(self.logical.schema().fields());
         let fields = fields.map(|(headed, planned)| {
             headed.as_ref().clone().with_data_type(planned.data_type().clone())

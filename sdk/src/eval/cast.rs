@@ -16,8 +16,8 @@ const MICROS_A_DAY: i64 = 86_400_000_000;
 /// Converts each value, or fails with an error that shows the first one that does not fit.
 ///
 /// Digits after the point are rounded: half away from zero, or to even from a float. Text must be
-/// a number or a date in full, spaces around it apart. A time becomes a date once it is rounded to
-/// the second. NULL stays NULL, and nothing else becomes NULL.
+/// a number or a date in full, spaces around it apart. A time in text becomes a date once it is rounded to
+/// the second, and a float becomes text with no exponent. NULL stays NULL, and nothing else becomes NULL.
 ///
 /// A timestamp with a [`Zone`] converts, in either direction, by that zone's clocks. Of two
 /// instants at which they show the same time it is the earlier, and a time that they skip is an error.
@@ -67,6 +67,7 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         {
             each::<DurationMicrosecondArray, _>(values, to, |value| match value {
                 Value::Text(text) if let Some(micros) = parse::duration(text) => Some(micros),
+                Value::Text(date) if !date.contains(':') && date.contains('-') => None,
                 time => Some(micros(time)?.rem_euclid(MICROS_A_DAY)),
             })
         }
@@ -94,7 +95,8 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         }
         Decimal256(digits, scale) => decimals::<Decimal256Type>(values, digits, scale, Some),
         Date32 => each::<Date32Array, _>(values, to, |value| {
-            micros(value)?.checked_add(500_000)?.div_euclid(MICROS_A_DAY).try_into().ok()
+            let rounding = if matches!(value, Value::Text(_)) { 500_000 } else { 0 };
+            micros(value)?.checked_add(rounding)?.div_euclid(MICROS_A_DAY).try_into().ok()
         }),
         Timestamp(TimeUnit::Nanosecond, _) => {
             let times = match values.as_primitive_opt::<TimestampNanosecondType>() {
@@ -115,6 +117,8 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         _ if to.is_string() || (to.is_binary() && !from.is_binary()) => {
             let texts = each::<StringViewArray, _>(values, to, |value| match value {
                 Value::Bytes(bytes) => String::from_utf8(bytes.to_vec()).ok(),
+                Value::Float(float) => Some(float.to_string()),
+                Value::Double(float) => Some(float.to_string()),
                 other => Some(other.to_string()),
             })?;
             Ok(arrow::compute::cast(&texts, to)?)
@@ -189,7 +193,8 @@ fn scaled(value: Value, scale: i8) -> Option<i256> {
         Value::Integer(whole) => (i256::from_i128(whole), 0),
         Value::Decimal(digits, scale) => (digits, scale.into()),
         // The shortest text is the number that was meant: 0.1, not 0.1000000000000000055.
-        Value::Float(_) | Value::Double(_) => parse::number(&value.to_string())?,
+        Value::Double(_) => parse::number(&value.to_string())?,
+        Value::Float(float) => return scaled(Value::Double(float.into()), scale),
         Value::Text(text) => parse::number(text)?,
         _ => return None,
     };

@@ -36,3 +36,26 @@ MERGE INTO t USING nulls ON t.k = 'c' WHEN MATCHED THEN UPDATE SET s = name;
 > Duplicate: the row with entry 'c' for key 't.PRIMARY' is changed twice
 REPLACE INTO t (k) SELECT 'e' FROM nulls;
 > Duplicate: Duplicate entry 'e' for key 't.PRIMARY'
+
+-- Of rows that are alike, LIMIT takes just one.
+INSERT INTO nulls VALUES ('a', NULL);
+> 1 rows
+DELETE FROM nulls WHERE name = 'a' LIMIT 1;
+> 1 rows: 1 deleted
+UPDATE nulls SET u = 1 WHERE name = 'a';
+> 1 rows: 1 updated
+SELECT * FROM nulls ORDER BY name;
+> name | u
+> a | 1
+> b | NULL
+
+CREATE TABLE computed (
+  s VARCHAR(9), x INT, at DATETIME(1), f FLOAT, big DOUBLE, y YEAR, j JSON,
+  low VARCHAR(9) AS (LOWER(s)), up VARCHAR(9) AS (UPPER(s)), third DOUBLE AS (x / 3), half DOUBLE AS (x / 3 * 5e-1),
+  day DATE AS (at), exact DECIMAL(12, 10) AS (f), digits VARCHAR(30) AS (big), year VARCHAR(9) AS (CONCAT(y)),
+  KEY (low), KEY (up), KEY (third), KEY (half), KEY (day), KEY (exact), KEY (digits), KEY (year), KEY ((CAST(j AS CHAR(3) ARRAY))));
+INSERT INTO computed (s, x, at, f, big, y, j) VALUES ('İßᾀῳ', 1, '2020-02-29 23:59:59.6', 1.1, 1e15, 0, '["中文字"]');
+> 1 rows
+SELECT low, up, third, half, day, exact, digits, year FROM computed;
+> low | up | third | half | day | exact | digits | year
+> ißᾀῳ | İßᾈῼ | 0.3333 | 0.1666666665 | 2020-02-29 | 1.1000000238 | 1000000000000000 | 0000

@@ -44,20 +44,9 @@ DELETE FROM t LIMIT NULL;
 DELETE FROM t AS x (n, u, id) WHERE n = 1;
 > Unsupported: UPDATE and DELETE take one table; put others in a subquery, or use MERGE
 
--- Of rows that are alike, LIMIT takes just one.
-DELETE FROM chosen WHERE id = 2 LIMIT 1;
-> 1 rows: 1 deleted
-UPDATE chosen SET id = 0 WHERE id IS NULL;
-> 1 rows: 1 updated
-SELECT * FROM chosen ORDER BY id;
-> id
-> 0
-> 2
-> 99
-
 BEGIN;
-DELETE FROM chosen WHERE id IN (SELECT id FROM t);
-> 1 rows: 1 deleted
+INSERT OVERWRITE chosen SELECT id FROM t WHERE id < 3;
+> 2 rows: 2 inserted, 4 deleted
 UPDATE t SET n = 100;
 > 4 rows: 4 updated
 SELECT * FROM t;

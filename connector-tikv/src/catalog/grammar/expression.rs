@@ -63,6 +63,7 @@ pub fn parse_expression(sql: &str, columns: &Schema, to: Option<&DataType>) -> R
         return Err(parser.unknown());
     }
     match to {
+        Some(to) if to.is_floating() => parser.converted(parser.rounded(parsed)?, to)?,
         Some(to) => parser.converted(parsed, to)?,
         None => parsed,
     }
@@ -329,6 +330,9 @@ impl Parser<'_> {
             ("instr" | "locate", _) if self.is_weighted(&arguments)? => {
                 Err(Error::unsupported(format!("{name} under that collation is not supported")))
             }
+            ("lower" | "lcase" | "upper" | "ucase", [text]) if self.is_gbk(text)? => {
+                Err(Error::unsupported(format!("{name} of GBK text is not supported")))
+            }
             ("greatest" | "least", [first, ..]) if self.type_of(first)?.is_string() => {
                 Err(Error::unsupported(format!("{name} of text is not supported")))
             }
@@ -419,8 +423,24 @@ impl Parser<'_> {
     fn converted(&self, value: Unbound, to: &DataType) -> Result<Unbound> {
         let (bound, is_text) = (value.bind(self.columns)?, to.is_string() || to.is_binary());
         let from = bound.data_type()?;
-        if is_text && from.is_decimal() && bound.to_string().contains(eval::QUOTIENT) {
-            return Err(Error::unsupported("the text of a quotient is not supported"));
+        // Each of these gives its value with digits of its own, and not those of its type.
+        let has_own_digits = [eval::QUOTIENT, "coalesce(", "least(", "greatest("];
+        if is_text
+            && from.is_decimal()
+            && has_own_digits.iter().any(|it| bound.to_string().contains(it))
+        {
+            return Err(Error::unsupported(
+                "the text of a quotient, or of a choice among decimals, is not supported",
+            ));
+        }
+        if is_text
+            && matches!(&bound, Expr::Column(it) if it.native_type().is_some_and(|it| it.starts_with("year")))
+        {
+            let digits = Expr::Cast(value.into(), DataType::Utf8View);
+            return Ok(Expr::Cast(
+                call("lpad", [digits, lit(4_i64), lit("0")])?.into(),
+                to.clone(),
+            ));
         }
         if is_text && from.is_temporal() && self.has_fraction(&value)? {
             return Err(Error::unsupported("the text of a time with a fraction is not supported"));
@@ -436,6 +456,38 @@ impl Parser<'_> {
             _ => value,
         };
         Ok(Expr::Cast(value.into(), to.clone()))
+    }
+
+    /// A quotient as it is shown, which is also what a column of floats gets.
+    fn rounded(&self, value: Unbound) -> Result<Unbound> {
+        let has_quotient = |part: &Unbound| {
+            let part = part.bind(self.columns)?;
+            Ok::<_, Error>(
+                part.data_type()?.is_decimal() && part.to_string().contains(eval::QUOTIENT),
+            )
+        };
+        match &value {
+            _ if !has_quotient(&value)? => Ok(value),
+            Expr::Call(function, sides)
+                if function.name() == eval::QUOTIENT
+                    && let [left, right] = &sides[..]
+                    && !has_quotient(left)?
+                    && !has_quotient(right)? =>
+            {
+                Ok(left.clone() / right.clone())
+            }
+            _ => Err(Error::unsupported(
+                "a float made from arithmetic on a quotient is not supported",
+            )),
+        }
+    }
+
+    fn is_gbk(&self, text: &Unbound) -> Result<bool> {
+        let text = text.bind(self.columns)?;
+        Ok(text
+            .columns()
+            .iter()
+            .any(|it| it.collation().is_some_and(|name| name.starts_with("gb"))))
     }
 
     /// MySQL takes any number but zero for true.

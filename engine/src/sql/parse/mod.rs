@@ -112,6 +112,8 @@ impl<'a> Words<'a> {
             Statement::Rollback
         } else if self.is_at(&[SELECT, WITH, VALUES]) || self.parser.peek_token() == Token::LParen {
             Statement::Query(self.query()?)
+        } else if self.take(&[UPDATE, IGNORE]) || self.take(&[DELETE, IGNORE]) {
+            return Ok(None);
         } else {
             self.lower_case();
             match self.parser.parse_statement()? {

@@ -2,6 +2,7 @@
 //!
 //! DataFusion's own hooks for them are not used: they lose subqueries and LIMIT on the way.
 
+use connector_sdk::arrow::datatypes::FieldRef;
 use connector_sdk::write::{self, Change, Clause};
 use connector_sdk::{Access, Error, Result, Table};
 use datafusion::sql::sqlparser::ast::{
@@ -76,7 +77,7 @@ async fn change(session: &mut Session, kind: Change, rows: Changed, sets: Sets) 
     ])?;
     let Some(target) = session.load_to_write(&name, access(kind)).await? else { return Ok(0) };
     let mut changes = Changes::default();
-    changes.add(kind, sets);
+    changes.add(target.table.as_ref(), kind, sets)?;
     let ids = row_id(target.table.as_ref())
         .into_iter()
         .map(|name| Expr::Identifier(build::quoted(&name)));
@@ -114,20 +115,23 @@ pub(super) struct Changes {
 
 pub(super) struct NewValue {
     pub clause: usize,
-    column: String,
+    column: FieldRef,
     pub expr: Expr,
 }
 
 impl Changes {
-    pub fn add(&mut self, change: Change, sets: Sets) {
-        let mut columns = Vec::new();
-        for (column, expr) in sets {
-            columns.push((column.clone(), (!is_default(&expr)).then_some(self.values.len())));
+    pub fn add(&mut self, table: &dyn Table, change: Change, sets: Sets) -> Result<()> {
+        let (targets, mut columns) =
+            (source::find_all(table, sets.iter().map(|set| &set.0))?, Vec::new());
+        for ((name, expr), column) in sets.into_iter().zip(targets) {
+            let expr = source::binary_literal(expr, &column);
+            columns.push((name, (!is_default(&expr)).then_some(self.values.len())));
             if !is_default(&expr) {
                 self.values.push(NewValue { clause: self.clauses.len(), column, expr });
             }
         }
         self.clauses.push(Clause { change, columns });
+        Ok(())
     }
 
     /// `query` gives a clause's number, a row's id and the values. For `plain` see [`source::into_columns`].
@@ -139,7 +143,7 @@ impl Changes {
         plain: Option<Planned>,
     ) -> Result<u64> {
         let table = target.table.as_ref();
-        let columns = source::find_all(table, self.values.iter().map(|value| &value.column))?;
+        let columns: Vec<_> = self.values.into_iter().map(|value| value.column).collect();
         let planned = Planned::new(session, query, &Retyped::new()).await?;
         let (values, rows) = source::into_columns(session, planned, plain, query, &columns).await?;
         let write =

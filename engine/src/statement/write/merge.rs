@@ -42,7 +42,7 @@ pub(crate) async fn merge(session: &mut Session, merge: Merge) -> Result<u64> {
             Some(sets) => with_names(target.table.as_ref(), sets)?,
             None => all_columns(session, target.table.as_ref(), &source).await?,
         };
-        changes.add(change, sets);
+        changes.add(target.table.as_ref(), change, sets)?;
         let is_on_side = match side {
             Side::Both => build::binary(
                 is_present(&target_name),

@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
 };
 
-use super::source::find_all;
+use super::source::{binary_literal, find_all};
 use crate::Session;
 use crate::files::Retyped;
 use crate::sql::{Existing, Name, OnDuplicate, Query, build, is_default};
@@ -64,10 +64,13 @@ impl Stored<'_> {
     }
 
     async fn sets(&self, session: &mut Session, mut update: OnDuplicate) -> Result<Vec<Set>> {
-        let (names, mut values): (Vec<_>, Vec<_>) =
+        let (names, values): (Vec<_>, Vec<_>) =
             std::mem::take(&mut update.sets).into_iter().unzip();
         let has_value: Vec<_> = values.iter().map(|value| !is_default(value)).collect();
-        values.retain(|value| !is_default(value));
+        let columns = find_all(self.table, &names)?;
+        let given = values.into_iter().zip(&columns).filter(|(value, _)| !is_default(value));
+        let (mut values, targets): (Vec<_>, Vec<_>) =
+            given.map(|(value, to)| (binary_literal(value, to), to.clone())).unzip();
         values.iter().try_for_each(refuse_subqueries)?;
         let qualified = ast::visit_expressions_mut(&mut values, |expr| {
             self.qualify(expr, &update).map_or_else(ControlFlow::Break, ControlFlow::Continue)
@@ -76,20 +79,17 @@ impl Stored<'_> {
 
         let from =
             [self.called(), NEW_ROW].map(|called| build::alone(build::table(self.name, called)));
-        let items = build::numbered(values.into_iter().chain([build::number(1)]));
+        let items = build::numbered([build::number(1)].into_iter().chain(values));
         let query = Query::new(build::select(items, from.into(), None)?);
-        let planned = Planned::new(session, &query, &Retyped::new()).await?.unrounded()?;
+        let planned = Planned::new(session, &query, &Retyped::new()).await?.stored_in(&targets)?;
         let stored = self.table.schema().fields().to_vec();
         let inserted = stored.iter().map(|field| Set::inserted(field).into());
         let both = Schema::new(stored.iter().cloned().chain(inserted).collect::<Vec<_>>());
-        let mut values = planned.translate_values(&both)?.into_iter();
-        let sets =
-            find_all(self.table, &names)?.into_iter().zip(has_value).map(|(column, has_value)| {
-                Set {
-                    column: column.name().clone(),
-                    value: if has_value { values.next() } else { None },
-                }
-            });
+        let mut values = planned.translate_values(&both)?.into_iter().skip(1);
+        let sets = columns.into_iter().zip(has_value).map(|(column, has_value)| Set {
+            column: column.name().clone(),
+            value: if has_value { values.next() } else { None },
+        });
         Ok(sets.collect())
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use connector_sdk::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use connector_sdk::arrow::compute::nullif;
 use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
-use connector_sdk::{BatchStream, Error, Result, Table, find_column};
+use connector_sdk::{BatchStream, Error, FieldExt, Result, Table, find_column};
+use datafusion::sql::sqlparser::ast::{Expr, Value};
 use futures::StreamExt;
 
 use super::values;
@@ -52,13 +53,18 @@ pub(super) async fn read(
         Source::Query(query) | Source::Named(query) => query,
     };
     let planned = Planned::new(session, &query, &Retyped::new()).await?;
-    let mut targets = if listed.is_empty() { schema.fields().to_vec() } else { listed };
-    if is_named {
-        targets = find_all(table, planned.schema.fields().iter().map(|field| field.name()))?;
-    }
-    check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
     // A whole file says by its header which column is which.
-    if planned.reads_one_file && query.headings == [None] {
+    let is_whole_file = planned.reads_one_file && query.headings == [None];
+    let named = find_all(table, planned.schema.fields().iter().map(|field| field.name()));
+    let mut targets = match listed {
+        _ if is_named => named?,
+        none if none.is_empty() => {
+            named.ok().filter(|_| is_whole_file).unwrap_or_else(|| schema.fields().to_vec())
+        }
+        listed => listed,
+    };
+    check_count(table, targets.len(), planned.schema.fields().len(), "the query")?;
+    if is_whole_file {
         targets =
             by_header(&planned.schema, targets).map_err(|error| error.context(table.name()))?;
     }
@@ -105,7 +111,7 @@ pub(super) async fn into_columns(
     if !retyped.is_empty() {
         planned = Planned::new(session, query, &retyped).await?;
     }
-    let planned = planned.unrounded()?;
+    let planned = planned.stored_in(targets)?;
     let fields = targets.iter().zip(&planned.schema.fields()[first..]);
     let fields = fields.map(|(to, from)| Field::new(to.name(), from.data_type().clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
@@ -141,6 +147,30 @@ fn by_header(header: &Schema, targets: Vec<FieldRef>) -> Result<Vec<FieldRef>> {
         return Ok(targets.fields().to_vec());
     }
     found.into_iter().map(|found| Ok(found?.1.clone())).collect()
+}
+
+/// A literal such as `b'11'` or `0xff` is a number to a column of numbers, and bytes to one of text.
+pub(super) fn binary_literal(value: Expr, to: &Field) -> Expr {
+    let Expr::Value(literal) = &value else { return value };
+    match &literal.value {
+        Value::HexStringLiteral(digits)
+            if to.data_type().is_numeric()
+                && let Ok(number) = u64::from_str_radix(digits, 16) =>
+        {
+            Expr::value(Value::Number(number.to_string(), false))
+        }
+        Value::SingleQuotedByteStringLiteral(bits)
+            if is_text(to)
+                && to.members().is_none()
+                && let Ok(number) = u64::from_str_radix(bits, 2) =>
+        {
+            Expr::value(Value::HexStringLiteral(format!(
+                "{number:0digits$x}",
+                digits = bits.len().div_ceil(8) * 2
+            )))
+        }
+        _ => value,
+    }
 }
 
 pub(super) fn is_text(field: &Field) -> bool {

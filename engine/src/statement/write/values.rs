@@ -13,7 +13,7 @@ use connector_sdk::{Error, Result, Table, eval};
 use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator, Value};
 use futures::TryStreamExt;
 
-use super::source::{check_count, is_text};
+use super::source::{binary_literal, check_count, is_text};
 use crate::Session;
 use crate::files::Retyped;
 use crate::sql::{Query, build, is_default};
@@ -57,7 +57,7 @@ pub(super) async fn evaluate(
         check_count(table, targets.len(), row.len(), &format!("row {}", number + 1))?;
         for ((value, column), (target, casts)) in row.into_iter().zip(&mut cells).zip(&casts) {
             column.push(constant(&value, target, *casts).unwrap_or_else(|| {
-                expressions.push(value);
+                expressions.push((binary_literal(value, target), FieldRef::clone(target)));
                 Cell::Computed(expressions.len() - 1)
             }));
         }
@@ -106,11 +106,12 @@ fn constant(value: &Expr, target: &Field, casts: Casts) -> Option<Cell> {
 }
 
 /// An array of one value for each expression.
-async fn compute(session: &mut Session, expressions: &[Expr]) -> Result<Vec<ArrayRef>> {
-    let tree = build::select(build::numbered(expressions.iter().cloned()), Vec::new(), None)?;
+async fn compute(session: &mut Session, expressions: &[(Expr, FieldRef)]) -> Result<Vec<ArrayRef>> {
+    let (values, targets): (Vec<_>, Vec<_>) = expressions.iter().cloned().unzip();
+    let tree = build::select(build::numbered(values), Vec::new(), None)?;
     let rows = Planned::new(session, &Query::new(tree), &Retyped::new())
         .await?
-        .unrounded()?
+        .stored_in(&targets)?
         .stream()
         .await?;
     let batches: Vec<_> = rows.try_collect().await?;

@@ -55,13 +55,13 @@ pub(super) const ALL: &[Builtin] = &[
         &["upper", "ucase"],
         1..=1,
         &[Text],
-        Body::Text(|row| Some(recased(row.text(0)?, char::to_uppercase))),
+        Body::Text(|row| Some(row.text(0)?.chars().map(upper).collect())),
     ),
     function(
         &["lower", "lcase"],
         1..=1,
         &[Text],
-        Body::Text(|row| Some(recased(row.text(0)?, char::to_lowercase))),
+        Body::Text(|row| Some(row.text(0)?.chars().map(lower).collect())),
     ),
     function(
         &["reverse"],
@@ -127,10 +127,20 @@ fn concat_ws(row: &Row) -> Option<String> {
     Some((1..row.len()).filter_map(|part| row.text(part)).collect::<Vec<_>>().join(row.text(0)?))
 }
 
-/// A character whose other case is several, as that of `ß` is, stays as it is.
-fn recased<I: ExactSizeIterator<Item = char>>(text: &str, other_case: fn(char) -> I) -> String {
-    let single = |character| Some(other_case(character)).filter(|other| other.len() == 1)?.next();
-    text.chars().map(|character| single(character).unwrap_or(character)).collect()
+/// Unicode's simple mapping, of one character to one. By the full one, `İ` would gain a dot.
+fn lower(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
+}
+
+/// The same. `ß` has no single capital and stays, but a Greek letter with a iota below has one.
+fn upper(character: char) -> char {
+    let after = |places| char::from_u32(u32::from(character) + places);
+    let capital = match character {
+        'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => after(8),
+        'ᾳ' | 'ῃ' | 'ῳ' => after(9),
+        _ => Some(character.to_uppercase()).filter(|it| it.len() == 1).and_then(|mut it| it.next()),
+    };
+    capital.unwrap_or(character)
 }
 
 fn right(row: &Row) -> Option<String> {
