@@ -34,7 +34,7 @@ impl Staging {
 #[derive(Clone)]
 enum Action {
     Rows(Box<WriteRequest>, Option<Epoch>),
-    Changes,
+    Changes(Clauses),
 }
 
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl RowChanges for BrokenTable {
     }
 
     async fn build(&self, request: ChangeRequest) -> Result<Write> {
-        Ok(self.write(Action::Changes, request.schema))
+        Ok(self.write(Action::Changes(request.clauses), request.schema))
     }
 }
 
@@ -160,8 +160,9 @@ impl BrokenWrite {
                 .await
                 .map(|_| false);
         }
-        let Action::Rows(request, epoch) = &self.action else {
-            return self.change(&table, rows).await;
+        let (request, epoch) = match &self.action {
+            Action::Rows(request, epoch) => (request, epoch),
+            Action::Changes(clauses) => return self.change(&table, clauses, rows).await,
         };
         let columns =
             rows.columns().iter().map(|values| stored(self.bug, broken.is_trimmed, values));
@@ -229,19 +230,28 @@ impl BrokenWrite {
         Ok(Some(epoch))
     }
 
-    async fn change(&self, table: &Arc<dyn Table>, rows: RecordBatch) -> Result<bool> {
+    async fn change(
+        &self,
+        table: &Arc<dyn Table>,
+        clauses: &Clauses,
+        rows: RecordBatch,
+    ) -> Result<bool> {
+        let mut clauses = clauses.all().to_vec();
         let ids = 1 + table.primary_key().len();
         let (mut fields, mut columns) = (rows.schema().fields().to_vec(), rows.columns().to_vec());
         for field in table.schema().fields().iter().filter(|_| self.bug == UpdateResetsOtherColumns)
         {
             if field.is_nullable() && !fields.contains(field) {
+                let reset = (field.name().clone(), Some(fields.len() - ids));
+                let updates = clauses.iter_mut().filter(|it| it.change == Change::Update);
+                updates.for_each(|clause| clause.columns.push(reset.clone()));
                 fields.push(field.clone());
                 columns.push(new_null_array(field.data_type(), rows.num_rows()));
             }
         }
         let values = Arc::new(Schema::new(fields[ids..].to_vec()));
         let rows = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
-        let (write, assigner) = plan_changes(table.as_ref(), &values, false).await?;
+        let (write, assigner) = plan_clauses(table.as_ref(), &values, clauses, false).await?;
         let rows = LocalRows::new([assigner.apply(stream::iter([Ok(rows)]).boxed())]);
         write::run(&LocalHost::default(), write, rows).await.map(|_| false)
     }
