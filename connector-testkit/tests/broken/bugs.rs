@@ -179,6 +179,7 @@ pub const ALSO: &[(Bug, &str)] = &[
     (Bug::LastPartitionLost, "streaming::dropped_table"),
     (Bug::AppendReplacesDuplicates, "sql::insert"),
     (Bug::UpdateResetsOtherColumns, "sql::other_writes"),
+    (Bug::AppendReplacesDuplicates, "sql::taken_keys"),
     (Bug::JointWritesCommitOneByOne, "sql::transaction"),
     (Bug::CreateReplacesTheTable, "sql::create_and_drop"),
 ];

@@ -182,6 +182,7 @@ impl BrokenWrite {
         let mode = match (self.bug, request.mode.clone()) {
             (AppendReplacesDuplicates | KeysCheckedBeforeTheCommit, Mode::Append) => Mode::Replace,
             (EpochUpsertsAppend, Mode::Upsert) if epoch.is_some() => Mode::Append,
+            (AppendReplacesDuplicates, Mode::Ignore) => Mode::Replace,
             (ReplaceKeepsOtherColumns, Mode::Replace) => Mode::Upsert,
             (EmptyOverwriteDoesNothing, Mode::Overwrite(_)) if rows.num_rows() == 0 => Mode::Append,
             (OverwriteDeletesWhereNull, Mode::Overwrite(Some(filter))) => {

@@ -30,6 +30,8 @@ struct Table {
     database: String,
     table: String,
     kind: String,
+    #[serde(default)]
+    create: String,
 }
 
 /// MySQL's one number for them.
@@ -215,6 +217,26 @@ async fn rows_that_are_deleted_and_inserted_again_are_tidbs_own_bytes() {
     };
     assert!(others.len() == expected.len() && others.iter().zip(expected).all(fits), "{others:#?}");
     assert!(same >= 75, "{same}");
+}
+
+#[tokio::test]
+async fn tidbs_own_create_table_runs_as_it_is() {
+    let (mut fixture, mut refused) = (Fixture::embedded().await, Vec::new());
+    for Table { table, create, .. } in
+        records::<Table>("tables.jsonl").into_iter().filter(|it| it.kind == "BASE TABLE")
+    {
+        if fixture.session.query(&create).await.is_err() {
+            refused.push(table);
+            continue;
+        }
+        let name = format!("`{}`", table.replace('`', "``"));
+        let shown =
+            rows(&mut fixture.session, &format!("SHOW CREATE TABLE {name}")).await.unwrap().1;
+        assert_eq!(shown[0][1], Some(create.replace(" /* CACHED ON */", "")));
+        fixture.session.query(&format!("DROP TABLE {name}")).await.unwrap();
+    }
+    assert_eq!(refused, ["child", "scratch", "sequenced"]);
+    fixture.close().await;
 }
 
 #[tokio::test]

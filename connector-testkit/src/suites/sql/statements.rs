@@ -7,6 +7,7 @@ use connector_engine::Session;
 use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::datatypes::DataType;
 use connector_sdk::expr::col;
+use connector_sdk::write::Mode;
 use connector_sdk::{
     Catalog, Context, ErrorKind, FieldExt, FixedCatalog, Result, TableName, Transaction, eval,
     table_from_fn,
@@ -138,6 +139,53 @@ pub(super) async fn other_writes(lab: &Lab) -> Checked {
             refused(&sql, &[ErrorKind::Unsupported], ended)?;
             place.holds(&sql, &old).await?;
         }
+    }
+    Ok(())
+}
+
+pub(super) async fn taken_keys(lab: &Lab) -> Checked {
+    for mode in [Some(Mode::Ignore), Some(Mode::OnDuplicate(Vec::new())), None] {
+        let place = lab.table().await?;
+        let (mut session, t) = (session(&place), quoted(&place.name.table));
+        let (old, table) = (place.filled(Some(OLD)).await?, place.load().await?);
+        let (new, half) = (place.sampler.version(OLD / 2..2 * OLD, 1)?, old.num_rows() / 2);
+        let (given, mut expected) = (offer(&mut session, &new), both(&old.slice(0, half), &new)?);
+        let each = |names: Vec<String>, form: &str, between| {
+            names
+                .iter()
+                .map(|name| form.replace('?', &quoted(name)))
+                .collect::<Vec<_>>()
+                .join(between)
+        };
+        let sql = match mode {
+            Some(Mode::Ignore) => {
+                let taken = old.num_rows() - half;
+                expected = both(&old, &new.slice(taken, new.num_rows() - taken))?;
+                format!("INSERT IGNORE INTO {t} {given}")
+            }
+            Some(_) => {
+                let all = place.schema.fields().iter().map(|field| field.name().clone()).collect();
+                format!(
+                    "INSERT INTO {t} {given} ON DUPLICATE KEY UPDATE {}",
+                    each(all, "? = VALUES(?)", ", ")
+                )
+            }
+            None => format!(
+                "MERGE INTO {t} t USING ({given}) s ON {} WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *",
+                each(table.primary_key(), "t.? = s.?", " AND ")
+            ),
+        };
+        let is_offered = match &mode {
+            Some(mode) => table.batch_writes().is_some_and(|writes| writes.offers(mode)),
+            None => lab.has(Claim::RowChanges),
+        };
+        let ended = session.query(&sql).await;
+        if is_offered {
+            ended.during(&sql)?;
+        } else {
+            refused(&sql, &[ErrorKind::Unsupported], ended)?;
+        }
+        place.holds(&sql, if is_offered { &expected } else { &old }).await?;
     }
     Ok(())
 }

@@ -289,6 +289,11 @@ impl Parser<'_> {
     fn function(&mut self, name: &str) -> Result<Unbound> {
         match name {
             "cast" => return self.cast(),
+            // This is how a TIMESTAMP with a fraction is partitioned.
+            "floor" if self.tokens.eat("unix_timestamp (") => {
+                let instant = self.arguments()?;
+                return self.expect(")").and_then(|()| call(eval::EPOCH_SECONDS, instant));
+            }
             "date_add" | "date_sub" => return self.shifted(name == "date_sub"),
             "extract" => {
                 let part = self.tokens.name().sdk()?.to_lowercase();
