@@ -13,6 +13,7 @@ use super::route::refused;
 use super::{Cluster, Cursor, KeyRange, Snapshot, Ticket, physical};
 use crate::error::conflict;
 
+const KEYS_A_ROLLBACK: usize = 512;
 /// How long a dead client's locks keep other writers waiting.
 const LOCK_LIFE: Duration = Duration::from_secs(20);
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
@@ -134,12 +135,17 @@ impl Primary {
     pub async fn roll_back(mut self, ranges: Vec<KeyRange>) -> Result<()> {
         self.stop_heartbeat();
         let (cluster, start_version) = (&self.cluster, self.start_ts);
-        let request =
-            kv::BatchRollbackRequest { start_version, keys: vec![self.key.clone()], context: None };
-        if let Some(error) =
-            cluster.send(&self.key, &mut cluster.retry(), |_| request.clone()).await?.1.error
-        {
-            return Err(refused("the rollback", &error));
+        let by_name = async |keys: &[Bytes]| {
+            let request = |keys| kv::BatchRollbackRequest { start_version, keys, context: None };
+            let error = cluster.send_keys(keys, request).await?.into_iter().find_map(|it| it.error);
+            error.map_or(Ok(()), |error| Err(refused("the rollback", &error)))
+        };
+        by_name(std::slice::from_ref(&self.key)).await?;
+        // By now the tasks of a dropped write have stopped too. A key that is rolled back by name
+        // refuses a prewrite that comes late.
+        let unanswered = cluster.unanswered.take(start_version);
+        for keys in unanswered.chunks(KEYS_A_ROLLBACK) {
+            by_name(keys).await?;
         }
         let request = kv::ResolveLockRequest { start_version, ..Default::default() };
         let mut rest = Cursor::new(ranges, false);

@@ -42,6 +42,7 @@ pub(crate) struct Cluster {
     pd: Arc<pd::Pd>,
     regions: regions::Regions,
     gc: Arc<gc::Lease>,
+    unanswered: prewrite::Unanswered,
     call_timeout: Duration,
     retry_for: Duration,
 }
@@ -53,6 +54,7 @@ impl Cluster {
         Ok(Arc::new(Self {
             regions: regions::Regions::new(pd.clone()),
             gc: gc::Lease::new(pd.clone()),
+            unanswered: Default::default(),
             transport,
             pd,
             call_timeout: options.call_timeout,

@@ -1,8 +1,11 @@
 //! What any process can do for a transaction, given its ticket: lock keys, and later commit them.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use connector_sdk::{Error, Result};
 use connector_tikv_wire::kv::{self, Mutation, Op};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
@@ -48,6 +51,33 @@ impl From<Refusal> for Error {
     }
 }
 
+/// By start timestamp, the keys of prewrites that were given up, and may still reach their store.
+#[derive(Default)]
+pub(super) struct Unanswered(Mutex<HashMap<u64, Vec<Bytes>>>);
+
+impl Unanswered {
+    /// Ascending.
+    pub fn take(&self, start_ts: u64) -> Vec<Bytes> {
+        let mut keys = self.0.lock().remove(&start_ts).unwrap_or_default();
+        keys.sort();
+        keys.dedup();
+        keys
+    }
+}
+
+/// Notes its keys as unanswered if it is dropped with any.
+struct InFlight<'a>(&'a Unanswered, u64, &'a [Mutation]);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        if let Self(unanswered, start_ts, mutations @ [_, ..]) = self {
+            // Copies, as a key may be a slice of a whole batch.
+            let keys = mutations.iter().map(|mutation| Bytes::copy_from_slice(&mutation.key));
+            unanswered.0.lock().entry(*start_ts).or_default().extend(keys);
+        }
+    }
+}
+
 pub(crate) fn mutation(op: Op, key: impl Into<Bytes>, value: impl Into<Bytes>) -> Mutation {
     Mutation { op: op as i32, key: key.into(), value: value.into(), ..Default::default() }
 }
@@ -76,7 +106,9 @@ impl Cluster {
                 min_commit_ts: ticket.start_ts + 1,
                 ..Default::default()
             };
+            let mut in_flight = InFlight(&self.unanswered, ticket.start_ts, mutations);
             let (region, reply) = self.send(&first.key, &mut retry, request).await?;
+            in_flight.2 = &[];
             if reply.errors.is_empty() {
                 mutations = &mutations[within(&region)..];
                 retry = self.retry();

@@ -161,6 +161,21 @@ async fn a_slow_write_beats_and_a_dropped_one_rolls_back() {
 }
 
 #[tokio::test]
+async fn a_prewrite_that_arrives_after_the_rollback_leaves_no_lock() {
+    let fixture = Fixture::embedded().await;
+    let (table, cluster) = (fixture.table("t").await, fixture.cluster());
+    let (late, prewrites) = (Duration::from_secs(2), cluster.counters().calls("KvPrewrite"));
+    cluster.once("KvPrewrite", Fault::Pass);
+    cluster.once("KvPrewrite", Fault::Delay(late));
+    let write = tokio::spawn(async move { table.write().append([rows(0..10)]).await });
+    until(|| cluster.counters().calls("KvPrewrite") >= prewrites + 2).await;
+    write.abort();
+    tokio::time::sleep(late * 3 / 2).await;
+    until(|| cluster.lock_count() == 0).await;
+    fixture.close().await;
+}
+
+#[tokio::test]
 async fn a_row_that_is_too_large_is_refused_before_any_lock() {
     let fixture = Fixture::embedded().await;
     fixture.create("texts", "(id INT PRIMARY KEY, body LONGTEXT)").await;
