@@ -39,3 +39,11 @@ CREATE TABLE hashed (s TEXT, h CHAR(32) AS (MD5(s)));
 INSERT INTO hashed (s) VALUES ('a');
 SELECT * FROM hashed;
 > Unsupported: table test.hashed: virtual column h cannot be computed as md5(`s`): function md5 is not supported
+
+-- A write that needs it is refused.
+CREATE TABLE signed (s TEXT, h CHAR(32) AS (MD5(s)) STORED);
+REPLACE INTO signed (s) VALUES ('a');
+> Unsupported: table test.signed: generated column h cannot be computed as md5(`s`): function md5 is not supported
+SELECT COUNT(*) FROM signed;
+> COUNT(*)
+> 0
