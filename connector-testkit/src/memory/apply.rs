@@ -1,7 +1,6 @@
 //! What each kind of write does to a table's rows, a row at a time.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use connector_sdk::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use connector_sdk::arrow::compute::concat_batches;
@@ -34,19 +33,8 @@ pub(super) fn apply(
         Action::Changes(clauses) => rows.change(clauses, input)?,
     }
     let all = rows.slots.iter().flatten();
-    Ok((compacted(&concat_batches(table.rows.schema_ref(), all)?)?, rows.counts))
-}
-
-/// Each row has brought along all the buffers of the batch that it was cut from.
-fn compacted(rows: &RecordBatch) -> Result<RecordBatch> {
-    let columns = rows.columns().iter().map(|column| -> ArrayRef {
-        match (column.as_string_view_opt(), column.as_binary_view_opt()) {
-            (Some(texts), _) => Arc::new(texts.gc()),
-            (_, Some(bytes)) => Arc::new(bytes.gc()),
-            _ => column.clone(),
-        }
-    });
-    eval::batch_of(rows.schema(), columns.collect(), rows.num_rows())
+    // Each row brings along all the buffers of the batch that it was cut from.
+    Ok((eval::compact(concat_batches(table.rows.schema_ref(), all)?)?, rows.counts))
 }
 
 struct Rows<'a> {

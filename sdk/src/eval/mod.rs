@@ -71,6 +71,16 @@ pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resul
     Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }
 
+/// The same rows, in buffers of their own. A few rows of a view array keep all of its buffers alive.
+pub fn compact(batch: RecordBatch) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| {
+        let texts = column.as_string_view_opt().map(|texts| Arc::new(texts.gc()) as ArrayRef);
+        let bytes = || column.as_binary_view_opt().map(|bytes| Arc::new(bytes.gc()) as ArrayRef);
+        texts.or_else(bytes).unwrap_or_else(|| column.clone())
+    });
+    batch_of(batch.schema(), columns.collect(), batch.num_rows())
+}
+
 /// The columns of `schema`, taken from `batch` by name.
 pub fn select(schema: &SchemaRef, batch: &RecordBatch) -> Result<RecordBatch> {
     let column = |name: &str| Ok(batch.column(find_column(batch.schema_ref(), name)?.0).clone());

@@ -254,7 +254,7 @@ impl Host for LocalHost {
                     .collect();
                 next = next + picks.len() as u64 * step - bytes;
                 if rows > 0 && !picks.is_empty() {
-                    sample.push(shelf::compact(take_record_batch(
+                    sample.push(eval::compact(take_record_batch(
                         &batch.load()?,
                         &UInt32Array::from(picks),
                     )?)?);

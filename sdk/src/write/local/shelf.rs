@@ -42,7 +42,7 @@ impl Shelf {
     }
 
     pub fn put(&self, batch: RecordBatch) -> Result<Arc<Shelved>> {
-        let batch = compact(batch)?;
+        let batch = eval::compact(batch)?;
         let bytes = batch.columns().iter().map(bytes_of).sum::<Result<usize>>()? as u64;
         let reserve = |held: u64| Some(held + bytes).filter(|held| *held <= self.limit);
         let place = match (self.held.fetch_update(Relaxed, Relaxed, reserve), &self.spill) {
@@ -76,16 +76,6 @@ impl Drop for Shelved {
             held.fetch_sub(self.size.bytes, Relaxed);
         }
     }
-}
-
-/// A few rows of a view array would otherwise keep all of its buffers alive.
-pub(super) fn compact(batch: RecordBatch) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().map(|column| {
-        let texts = column.as_string_view_opt().map(|texts| Arc::new(texts.gc()) as ArrayRef);
-        let bytes = || column.as_binary_view_opt().map(|bytes| Arc::new(bytes.gc()) as ArrayRef);
-        texts.or_else(bytes).unwrap_or_else(|| column.clone())
-    });
-    eval::batch_of(batch.schema(), columns.collect(), batch.num_rows())
 }
 
 fn bytes_of(column: &ArrayRef) -> Result<usize> {
