@@ -24,6 +24,7 @@ mod progress;
 mod repl;
 mod shell;
 mod table;
+pub mod tpch;
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, IsTerminal};

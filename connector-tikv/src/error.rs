@@ -25,3 +25,8 @@ pub(crate) fn conflict(message: impl std::fmt::Display) -> Error {
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
+
+/// The error, with a table's passing name replaced by the one that its user knows.
+pub(crate) fn renamed(error: Error, from: &str, to: &str) -> Error {
+    Error::new(error.kind(), error.to_string().replace(from, to))
+}

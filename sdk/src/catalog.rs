@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::write::JointWrites;
-use crate::{Ddl, Dialect, Error, Result, Table};
+use crate::{BulkLoads, Ddl, Dialect, Error, Result, Table};
 
 /// A table's place in a catalog. Names are kept as typed, and catalogs match them ignoring case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,6 +77,11 @@ pub trait Catalog: Send + Sync {
 
     /// Creating and showing tables in the system's own SQL.
     fn dialect(&self) -> Option<&dyn Dialect> {
+        None
+    }
+
+    /// Creating tables together with their rows.
+    fn bulk_loads(&self) -> Option<&dyn BulkLoads> {
         None
     }
 

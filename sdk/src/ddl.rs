@@ -1,11 +1,12 @@
 //! Creating, changing and dropping namespaces and tables.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
 use async_trait::async_trait;
 
-use crate::{Context, Error, Result, TableName};
+use crate::{Context, Error, Result, Table, TableName};
 
 /// A table to create, in terms that every connector understands.
 ///
@@ -129,4 +130,21 @@ pub trait Dialect: Send + Sync {
         }
         self.show_create_table(name).await
     }
+}
+
+/// Making a full table by a way that is quicker than a write, and that the system's own replication
+/// may miss. A host uses it only when its user asks for it by name.
+#[async_trait]
+pub trait BulkLoads: Send + Sync {
+    /// A table that is not yet under `name`, defined as for [`Dialect::create_table_in`].
+    ///
+    /// It takes one append, whose commit makes it appear with all its rows. If that fails, or the
+    /// table is dropped unwritten, it never does. A name that is taken is an `AlreadyExists` error.
+    async fn stage(
+        &self,
+        context: &Context,
+        name: &TableName,
+        body: &str,
+        more: &[FieldRef],
+    ) -> Result<Arc<dyn Table>>;
 }

@@ -10,4 +10,5 @@ mod program;
 mod recorded;
 mod session;
 mod support;
+mod work;
 mod writes;

@@ -91,6 +91,15 @@ impl Control {
         self.state.safe_points.lock().services(self.state.clock.seconds())
     }
 
+    /// Sets or removes a key of PD's etcd, where change feeds and log backups register themselves.
+    pub fn set_etcd_key(&self, key: &str, value: Option<&str>) {
+        let (mut etcd, key) = (self.state.etcd.lock(), key.to_owned().into());
+        match value {
+            Some(value) => etcd.insert(key, value.to_owned().into()),
+            None => etcd.remove(&key),
+        };
+    }
+
     /// How many keys are locked.
     pub fn lock_count(&self) -> usize {
         let mut count = 0;

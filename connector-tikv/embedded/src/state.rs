@@ -1,15 +1,18 @@
 //! What PD and the stores share.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::faults::Faults;
 use crate::pd::{Clock, Regions, SafePoints};
 use crate::storage::{Journal, Span, Storage};
+use crate::store::import::Files;
 use crate::{Counters, Error};
 
 /// The length of `t` and a table id, with which all of a table's keys begin.
@@ -39,6 +42,8 @@ pub struct State {
     /// The newest timestamp that has been read at. An async commit must land above it, and holds
     /// this until its locks are in place.
     pub max_read_ts: Mutex<u64>,
+    pub files: Mutex<Files>,
+    pub etcd: Mutex<BTreeMap<Bytes, Bytes>>,
     pub faults: Faults,
     pub counters: Mutex<Counters>,
 }
@@ -63,6 +68,8 @@ impl State {
             regions: Mutex::new(regions),
             safe_points: Mutex::new(SafePoints::new(storage.safe_point())),
             max_read_ts: Mutex::new(now),
+            files: Mutex::default(),
+            etcd: Mutex::default(),
             faults: Faults::default(),
             counters: Mutex::default(),
             storage,

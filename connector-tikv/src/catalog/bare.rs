@@ -221,7 +221,7 @@ fn taken(what: String) -> Error {
     Error::new(ErrorKind::AlreadyExists, format!("{what} already exists"))
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub(super) fn check_name(name: &str) -> Result<()> {
     if name.is_empty() || name.ends_with(' ') || name.chars().count() > LONGEST_NAME {
         let rule = format!("a name has 1 to {LONGEST_NAME} characters and does not end in a space");
         return Err(Error::invalid(format!("'{name}' cannot be used: {rule}")));

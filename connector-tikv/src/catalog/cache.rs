@@ -93,9 +93,11 @@ impl Cache {
             definitions.carry_over(&older, snapshot).await?;
         }
         let mut newest = self.newest.lock();
-        match newest.as_ref().is_some_and(|known| known.version > version) {
-            true => *self.past.lock() = Some(definitions.clone()),
-            false => *newest = Some(definitions.clone()),
+        match &*newest {
+            // Another caller was quicker, and what it has read since must not be lost.
+            Some(known) if known.version == version => return Ok(known.clone()),
+            Some(known) if known.version > version => *self.past.lock() = Some(definitions.clone()),
+            _ => *newest = Some(definitions.clone()),
         }
         Ok(definitions)
     }

@@ -7,10 +7,12 @@ mod cache;
 mod collations;
 mod columns;
 mod ddl;
+mod draft;
 mod grammar;
 mod histogram;
 mod ids;
 mod meta;
+mod replication;
 mod settings;
 mod statistics;
 mod system;
@@ -23,14 +25,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use connector_sdk::{
-    Catalog, Context, Ddl, Dialect, Error, Jobs, Result, Table, TableName, Transaction,
+    BulkLoads, Catalog, Context, Ddl, Dialect, Error, Jobs, Result, Table, TableName, Transaction,
 };
 use tikv_client::{Timestamp, TimestampExt};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, RwLock};
 
 pub(crate) use bookkeeping::{Book, Note};
 pub(crate) use collations::register as register_collations;
 pub(crate) use columns::field as field_of;
+pub(crate) use draft::Draft;
 pub(crate) use grammar::{Volatile, is_json, parse_expression};
 pub(crate) use histogram::Histogram;
 pub(crate) use ids::Counter;
@@ -54,6 +57,8 @@ pub struct TikvCatalog {
     system: Arc<OnceCell<Arc<System>>>,
     cache: Arc<cache::Cache>,
     statistics: Arc<statistics::StatisticsCache>,
+    /// Each piece of cleaning up in the background holds it for reading.
+    cleaning: Arc<RwLock<()>>,
 }
 
 impl TikvCatalog {
@@ -68,6 +73,7 @@ impl TikvCatalog {
             system: Arc::default(),
             cache: Arc::default(),
             statistics: Arc::default(),
+            cleaning: Arc::default(),
         })
     }
 
@@ -84,8 +90,10 @@ impl TikvCatalog {
 
     /// Call it before the program ends. It lets garbage collection pass the snapshots that have been
     /// dropped, which otherwise takes ten seconds, or two minutes once the process has gone. It
-    /// also waits until TiDB's statistics have been told of the rows that were written.
+    /// also waits until TiDB's statistics have been told of the rows that were written, and until
+    /// bulk loads that were given up have been removed.
     pub async fn close(self) -> Result<()> {
+        drop(self.cleaning.write().await);
         if let Some(tidb) = &self.tidb {
             tidb.send_counts(&self.cluster).await;
         }
@@ -94,6 +102,18 @@ impl TikvCatalog {
 
     pub(crate) fn cluster(&self) -> &Arc<Cluster> {
         &self.cluster
+    }
+
+    /// For work that a `Drop` starts. [`TikvCatalog::close`] waits for it.
+    fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
+        let cleaning = self.cleaning.clone().try_read_owned();
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        runtime.spawn(async move {
+            if let Err(error) = work.await {
+                tracing::warn!(%error, "cleaning up failed");
+            }
+            drop(cleaning);
+        });
     }
 
     /// TiDB's SQL port, or an error that says `why` it is needed.
@@ -109,9 +129,11 @@ impl TikvCatalog {
         tables: impl Iterator<Item = (i64, &'a BTreeMap<i64, RowDelta>)>,
     ) {
         let Some(tidb) = self.tidb.clone() else { return };
-        tables.for_each(|(table_id, partitions)| tidb.count(table_id, partitions));
+        let is_first = tidb.count(tables);
         let cluster = self.cluster.clone();
-        tokio::spawn(async move { tidb.send_counts(&cluster).await });
+        if is_first {
+            tokio::spawn(async move { tidb.send_counts_soon(&cluster).await });
+        }
     }
 }
 
@@ -126,6 +148,10 @@ impl Catalog for TikvCatalog {
     }
 
     fn ddl(&self) -> Option<&dyn Ddl> {
+        Some(self)
+    }
+
+    fn bulk_loads(&self) -> Option<&dyn BulkLoads> {
         Some(self)
     }
 

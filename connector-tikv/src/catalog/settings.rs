@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub as_of: Option<u64>,
     pub replica: Replica,
     pub access_path: AccessPath,
+    /// How many nanoseconds of a store's CPU it is worth to send the client one byte less.
+    pub byte_cost: f64,
     pub allow_auto_random_explicit_insert: bool,
     pub max_transaction_size: Option<u64>,
 }
@@ -38,6 +40,7 @@ impl Default for Settings {
             as_of: None,
             replica: Replica::Leader,
             access_path: AccessPath::Cheapest,
+            byte_cost: 2.0,
             allow_auto_random_explicit_insert: false,
             max_transaction_size: None,
         }
@@ -89,6 +92,12 @@ impl Settings {
                     value,
                     [("cheapest", Cheapest), ("table", Table), ("index", Index)],
                 )?;
+            }
+            "byte_cost" => {
+                let cost = value.parse().ok().filter(|cost| (0.0..=1e6).contains(cost));
+                self.byte_cost = cost.ok_or_else(|| {
+                    Error::invalid(format!("{name} is a number from 0 to 1000000, not '{value}'"))
+                })?;
             }
             "allow_auto_random_explicit_insert" => {
                 let choices = [

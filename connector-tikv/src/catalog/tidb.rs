@@ -7,7 +7,7 @@ use connector_sdk::{Error, ErrorKind, Result, Secret};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder};
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::grammar::{quote_name, quote_text};
 use crate::cluster::Cluster;
@@ -17,6 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// DDL waits its turn behind other jobs, and an index is built for every row.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const KEEPALIVE: Duration = Duration::from_secs(30);
+const SEND_EVERY: Duration = Duration::from_secs(1);
 const STATISTICS_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What TiDB's own sessions run. A table whose statistics are locked is left alone.
@@ -36,6 +37,7 @@ pub(crate) struct RowDelta {
 pub(crate) struct Tidb {
     options: Opts,
     unsent: parking_lot::Mutex<BTreeMap<i64, RowDelta>>,
+    last_sending: parking_lot::Mutex<Option<Instant>>,
     /// Whoever holds it is sending counts. Those that come meanwhile go together afterwards.
     connection: tokio::sync::Mutex<Option<Conn>>,
 }
@@ -51,6 +53,7 @@ impl Tidb {
         Ok(Self {
             options: options.into(),
             unsent: Default::default(),
+            last_sending: Default::default(),
             connection: Default::default(),
         })
     }
@@ -87,16 +90,35 @@ impl Tidb {
         ran.map_err(|error| error.context(self.place()))
     }
 
-    pub(super) fn count(&self, table_id: i64, partitions: &BTreeMap<i64, RowDelta>) {
+    /// Notes what was done to each table's partitions. True if no other counts were waiting.
+    pub(super) fn count<'a>(
+        &self,
+        tables: impl Iterator<Item = (i64, &'a BTreeMap<i64, RowDelta>)>,
+    ) -> bool {
         let mut unsent = self.unsent.lock();
-        for (id, delta) in partitions {
-            // A partitioned table has statistics of its own too.
-            for id in [*id].into_iter().chain((*id != table_id).then_some(table_id)) {
-                let sum = unsent.entry(id).or_default();
-                (sum.added, sum.modified) =
-                    (sum.added + delta.added, sum.modified + delta.modified);
+        let is_first = unsent.is_empty();
+        for (table_id, partitions) in tables {
+            for (id, delta) in partitions {
+                // A partitioned table has statistics of its own too.
+                for id in [*id].into_iter().chain((*id != table_id).then_some(table_id)) {
+                    let sum = unsent.entry(id).or_default();
+                    (sum.added, sum.modified) =
+                        (sum.added + delta.added, sum.modified + delta.modified);
+                }
             }
         }
+        is_first
+    }
+
+    /// Each telling is a transaction, which would double the cost of a run of small writes.
+    pub(super) async fn send_counts_soon(&self, cluster: &Cluster) {
+        let due = {
+            let mut last = self.last_sending.lock();
+            let due = last.map_or(Instant::now(), |it| Instant::now().max(it + SEND_EVERY));
+            *last.insert(due)
+        };
+        tokio::time::sleep_until(due).await;
+        self.send_counts(cluster).await;
     }
 
     /// The rows are committed whatever happens here, so a failure is only logged.

@@ -9,8 +9,9 @@ use connector_tikv_wire::kv::{self, Mutation};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::regions::Region;
 use super::route::refused;
-use super::{Cluster, Cursor, KeyRange, Snapshot, Ticket, physical};
+use super::{Cluster, Cursor, KeyRange, Snapshot, Ticket, mutation, physical};
 use crate::error::conflict;
 
 const KEYS_A_ROLLBACK: usize = 512;
@@ -21,6 +22,8 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
 pub(crate) struct Primary {
     cluster: Arc<Cluster>,
     key: Bytes,
+    /// Secondary keys that are committed from here, and in one request with it where they can be.
+    companions: Vec<Bytes>,
     start_ts: u64,
     age: Age,
     /// The timestamp of a commit that was sent and may have been applied.
@@ -49,11 +52,12 @@ impl Age {
 }
 
 impl Primary {
-    /// Nothing is locked until [`Primary::lock`].
+    /// Nothing is locked yet. Once `key` is, its lock is kept alive.
     pub async fn new(cluster: Arc<Cluster>, start_ts: u64, key: Bytes) -> Result<Self> {
         let millis = physical(cluster.timestamp().await?).saturating_sub(physical(start_ts));
-        let age = Age { millis, measured: Instant::now() };
-        Ok(Self { cluster, key, start_ts, age, sent: None, heartbeat: JoinSet::new() })
+        let (age, mut heartbeat) = (Age { millis, measured: Instant::now() }, JoinSet::new());
+        heartbeat.spawn(beat(cluster.clone(), key.clone(), start_ts, age));
+        Ok(Self { cluster, key, companions: Vec::new(), start_ts, age, sent: None, heartbeat })
     }
 
     pub fn ticket(&self, size: u64) -> Ticket {
@@ -65,11 +69,17 @@ impl Primary {
         }
     }
 
-    /// Prewrites the primary key, which must come before any other, and keeps its lock alive.
-    pub async fn lock(&mut self, mutation: Mutation) -> Result<()> {
-        self.cluster.prewrite(&self.ticket(1), &[mutation]).await?;
-        self.heartbeat.spawn(beat(self.cluster.clone(), self.key.clone(), self.start_ts, self.age));
-        Ok(())
+    /// Takes a bare lock on the primary key, which stores nothing.
+    pub async fn lock(&self) -> Result<()> {
+        let lock = mutation(kv::Op::Lock, self.key.clone(), Vec::new());
+        Ok(self.cluster.prewrite(&self.ticket(1), &[lock]).await?)
+    }
+
+    /// Has [`Primary::commit`] commit these locked keys too.
+    pub fn commit_with(&mut self, keys: impl IntoIterator<Item = Bytes>) {
+        self.companions.extend(keys.into_iter().chain([self.key.clone()]));
+        self.companions.sort();
+        self.companions.dedup();
     }
 
     pub fn stop_heartbeat(&mut self) {
@@ -84,6 +94,7 @@ impl Primary {
         F: Future<Output = Result<()>>,
     {
         let mut retry = self.cluster.retry();
+        self.commit_with([]);
         loop {
             let commit_version = match self.sent {
                 Some(sent) => sent,
@@ -92,19 +103,23 @@ impl Primary {
                     Err(error) => return Decided::Rejected(error),
                 },
             };
-            let request = kv::CommitRequest {
+            let within = |region: &Region, key: &Bytes| region.start <= key && region.reaches(key);
+            let request = |region: &Region| kv::CommitRequest {
                 start_version: self.start_ts,
                 commit_version,
-                keys: vec![self.key.clone()],
+                keys: self.companions.iter().filter(|key| within(region, key)).cloned().collect(),
                 context: None,
             };
-            let error = match self
-                .cluster
-                .send(&self.key, &mut self.cluster.retry(), |_| request.clone())
-                .await
+            let error = match self.cluster.send(&self.key, &mut self.cluster.retry(), request).await
             {
                 Ok((_, kv::CommitResponse { error: Some(error), .. })) => error,
-                Ok(_) => return Decided::Committed(commit_version),
+                Ok((region, _)) => {
+                    self.companions.retain(|key| !within(&region, key));
+                    // If this fails, whoever meets their locks will commit them.
+                    let (start_ts, rest) = (self.start_ts, &self.companions);
+                    let _ = self.cluster.commit_keys(start_ts, commit_version, rest).await;
+                    return Decided::Committed(commit_version);
+                }
                 Err(error) => return Decided::Unknown(error),
             };
             if error.retryable.contains("TxnLockNotFound") {
@@ -207,23 +222,18 @@ impl Cluster {
         mut mutations: Vec<Mutation>,
     ) -> Result<()> {
         mutations.sort_by(|a, b| a.key.cmp(&b.key));
-        let Some((first, others)) = mutations.split_first() else { return Ok(()) };
-        let keys: Vec<_> = others.iter().map(|mutation| mutation.key.clone()).collect();
-        let mut primary = Primary::new(self.clone(), start_ts, first.key.clone()).await?;
-        let locked = async {
-            primary.lock(first.clone()).await?;
-            Ok(self.prewrite(&primary.ticket(mutations.len() as u64), others).await?)
-        };
-        let decided = match locked.await {
+        let keys: Vec<_> = mutations.iter().map(|mutation| mutation.key.clone()).collect();
+        let Some(first) = keys.first() else { return Ok(()) };
+        let mut primary = Primary::new(self.clone(), start_ts, first.clone()).await?;
+        primary.commit_with(keys.clone());
+        let locked = self.prewrite(&primary.ticket(keys.len() as u64), &mutations).await;
+        let decided = match locked.map_err(Error::from) {
             Ok(()) => primary.commit(|_| async { Ok(()) }).await,
             Err(error) => Decided::Rejected(error),
         };
         // The outcome is settled by now. Whoever meets a lock that is left will remove it.
         match decided {
-            Decided::Committed(commit_ts) => {
-                let _ = self.commit_keys(start_ts, commit_ts, &keys).await;
-                Ok(())
-            }
+            Decided::Committed(_) => Ok(()),
             Decided::Rejected(error) => {
                 let _ = primary
                     .roll_back(keys.iter().map(|key| key.clone()..super::key_after(key)).collect())

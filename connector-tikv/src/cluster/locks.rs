@@ -5,6 +5,7 @@
 //! primary lock has outlived its TTL is rolled back, unless it is an async commit that had
 //! prewritten every key: that one is committed.
 
+use bytes::Bytes;
 use connector_sdk::{Error, Result};
 use connector_tikv_wire::kv::{self, Action, LockInfo, Op};
 
@@ -73,6 +74,12 @@ impl Cluster {
             };
             return Ok((fate, expired));
         }
+    }
+
+    /// Whether the transaction of a primary `key` has ended. One whose lock has expired ends now.
+    pub async fn has_ended(&self, key: Bytes, start_ts: u64) -> Result<bool> {
+        let lock = LockInfo { primary_lock: key, lock_version: start_ts, ..Default::default() };
+        Ok(matches!(self.fate(&lock, 0).await?.0, Fate::Committed(_) | Fate::RolledBack))
     }
 
     /// `None` if the transaction fell back to an ordinary commit, so that its primary decides.

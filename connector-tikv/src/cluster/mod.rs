@@ -5,6 +5,7 @@
 mod commit;
 mod cursor;
 mod gc;
+mod import;
 mod locks;
 mod page_size;
 mod pd;
@@ -20,11 +21,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use connector_sdk::scan::Metrics;
 use connector_sdk::{Result, Retry, Value};
 
 pub(crate) use commit::{Decided, Primary};
 pub(crate) use cursor::{Cursor, disjoint};
 pub(crate) use gc::Hold;
+pub(crate) use import::Checksum;
 pub(crate) use page_size::PageSize;
 pub(crate) use prewrite::{Refusal, Ticket, mutation};
 pub(crate) use snapshot::{Replica, Snapshot};
@@ -37,12 +40,14 @@ const LOGICAL_BITS: u32 = 18;
 /// From a key up to, and not including, another. Neither is empty.
 pub(crate) type KeyRange = Range<Bytes>;
 
+#[derive(Clone)]
 pub(crate) struct Cluster {
     transport: Arc<transport::Transport>,
     pd: Arc<pd::Pd>,
-    regions: regions::Regions,
+    regions: Arc<regions::Regions>,
     gc: Arc<gc::Lease>,
-    unanswered: prewrite::Unanswered,
+    unanswered: Arc<prewrite::Unanswered>,
+    metrics: Option<Metrics>,
     call_timeout: Duration,
     retry_for: Duration,
 }
@@ -52,7 +57,8 @@ impl Cluster {
         let transport = Arc::new(transport::Transport::new(options.tls.as_ref())?);
         let pd = Arc::new(pd::Pd::connect(transport.clone(), options).await?);
         Ok(Arc::new(Self {
-            regions: regions::Regions::new(pd.clone()),
+            regions: regions::Regions::new(pd.clone()).into(),
+            metrics: None,
             gc: gc::Lease::new(pd.clone()),
             unanswered: Default::default(),
             transport,
@@ -60,6 +66,21 @@ impl Cluster {
             call_timeout: options.call_timeout,
             retry_for: options.retry_for,
         }))
+    }
+
+    /// The same connection, counting its requests to stores in `metrics`.
+    pub fn counting_in(&self, metrics: &Metrics) -> Arc<Self> {
+        metrics.add(Metrics::RETRIES, 0);
+        Arc::new(Self { metrics: Some(metrics.clone()), ..self.clone() })
+    }
+
+    pub fn count(&self, name: &'static str, amount: u64) {
+        self.metrics.iter().for_each(|metrics| metrics.add(name, amount));
+    }
+
+    /// The pairs of PD's etcd whose keys begin with `prefix`.
+    pub async fn registered(&self, prefix: &str) -> Result<Vec<(Bytes, Bytes)>> {
+        self.pd.etcd(prefix_range(prefix.into())).await
     }
 
     pub async fn timestamp(&self) -> Result<u64> {

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use connector_sdk::{Error, ErrorKind, Result, Retry};
-use connector_tikv_wire::{PdCall, pd};
+use connector_tikv_wire::{PdCall, etcd, pd};
 use futures::future::select_ok;
 use parking_lot::Mutex;
 use tikv_client::{TimestampExt, TransactionClient};
 
+use super::KeyRange;
 use super::transport::{Transport, host_and_port};
 use crate::Options;
 use crate::error::root_cause;
@@ -56,9 +58,25 @@ impl Pd {
     }
 
     pub async fn call<C: PdCall>(&self, request: C) -> Result<C::Reply> {
+        self.until_answered(|| self.call_once(request.clone())).await
+    }
+
+    pub async fn etcd(&self, KeyRange { start, end }: KeyRange) -> Result<Vec<(Bytes, Bytes)>> {
+        let ask = || async {
+            let leader = self.members.lock().leader.clone();
+            let request = etcd::RangeRequest { key: start.clone(), range_end: end.clone() };
+            self.transport.call(&leader, request, TIMEOUT).await
+        };
+        Ok(self.until_answered(ask).await?.kvs.into_iter().map(|it| (it.key, it.value)).collect())
+    }
+
+    async fn until_answered<T, F: Future<Output = Result<T>>>(
+        &self,
+        ask: impl Fn() -> F,
+    ) -> Result<T> {
         let mut retry = Retry::new(self.retry_for);
         loop {
-            match self.call_once(request.clone()).await {
+            match ask().await {
                 Err(error) if error.kind() == ErrorKind::Unavailable => {
                     self.find_leader(&mut retry, error).await?
                 }

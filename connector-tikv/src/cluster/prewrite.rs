@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use connector_sdk::scan::Metrics;
 use connector_sdk::{Error, Result};
 use connector_tikv_wire::kv::{self, Mutation, Op};
 use parking_lot::Mutex;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Cluster;
 use super::locks::{is_pessimistic, still_locked};
 use super::regions::Region;
-use super::route::{ascending, refused};
+use super::route::{refused, together};
 use crate::error::conflict;
 
 /// All that a prewrite needs to know of its transaction.
@@ -85,12 +86,26 @@ pub(crate) fn mutation(op: Op, key: impl Into<Bytes>, value: impl Into<Bytes>) -
 impl Cluster {
     /// Locks ascending `mutations`. No other call may lock any of their keys for this transaction:
     /// TiKV would accept the second and drop it.
-    pub async fn prewrite(
+    pub async fn prewrite(&self, ticket: &Ticket, mutations: &[Mutation]) -> Result<(), Refusal> {
+        let mut groups = self.grouped(mutations, |mutation| &mutation.key).await?;
+        // A reader who meets a lock whose primary is not there yet has to wait.
+        let has_primary = |group: &&[Mutation]| {
+            group.binary_search_by(|mutation| mutation.key.cmp(&ticket.primary)).is_ok()
+        };
+        if let Some(at) = groups.iter().position(has_primary) {
+            self.prewrite_in_turn(ticket, groups.remove(at)).await?;
+        }
+        together(groups.into_iter().map(|it| self.prewrite_in_turn(ticket, it)).collect()).await?;
+        let bytes = mutations.iter().map(|it| it.key.len() + it.value.len()).sum::<usize>();
+        self.count(Metrics::BYTES, bytes as u64);
+        Ok(())
+    }
+
+    async fn prewrite_in_turn(
         &self,
         ticket: &Ticket,
         mut mutations: &[Mutation],
     ) -> Result<(), Refusal> {
-        ascending(mutations.iter().map(|mutation| &mutation.key))?;
         let mut retry = self.retry();
         while let Some(first) = mutations.first() {
             let within = |region: &Region| {
@@ -114,8 +129,9 @@ impl Cluster {
                 retry = self.retry();
                 continue;
             }
+            self.count(Metrics::RETRIES, 1);
             match self.clear_locks(ticket, reply.errors).await? {
-                Some(live) => retry.wait(still_locked(&live)).await?,
+                Some(live) => self.waiting(retry.wait(still_locked(&live))).await?,
                 None => retry.check(conflict("other transactions' locks keep coming back"))?,
             }
         }

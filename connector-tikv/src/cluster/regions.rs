@@ -54,7 +54,7 @@ fn can_be_read(peer: &&meta::Peer) -> bool {
     peer.role != meta::PeerRole::Learner as i32 && !peer.is_witness
 }
 
-fn encoded(key: &[u8]) -> Bytes {
+pub(super) fn encoded(key: &[u8]) -> Bytes {
     let mut out = Vec::new();
     comparable::encode(key, &mut out);
     out.into()

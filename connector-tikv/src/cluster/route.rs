@@ -3,11 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use connector_sdk::scan::Metrics;
 use connector_sdk::{Error, ErrorKind, Result, Retry};
 use connector_tikv_wire::{RegionCall, kv, region_error};
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
 
 use super::regions::Region;
 use super::{Cluster, Cursor, KeyRange};
+
+/// How many regions one batch of keys is sent to at a time.
+const REGIONS_AT_ONCE: usize = 8;
 
 impl Cluster {
     pub(super) async fn region_of(&self, key: &[u8], retry: &mut Retry) -> Result<Arc<Region>> {
@@ -34,6 +40,26 @@ impl Cluster {
             let within = cursor.within(&region, usize::MAX);
             cursor.advance_past(&within);
             groups.push(within);
+        }
+        Ok(groups)
+    }
+
+    /// Ascending `items`, in one group for each region that their keys are now in.
+    pub(super) async fn grouped<'a, T>(
+        &self,
+        mut items: &'a [T],
+        key: fn(&T) -> &Bytes,
+    ) -> Result<Vec<&'a [T]>> {
+        // A key that is twice in one request crashes the store.
+        if !items.is_sorted_by(|a, b| key(a) < key(b)) {
+            return Err(Error::internal("the keys of a request do not strictly ascend"));
+        }
+        let mut groups = Vec::new();
+        while let Some(first) = items.first() {
+            let region = self.region_of(key(first), &mut self.retry()).await?;
+            let (group, rest) = items.split_at(items.partition_point(|it| region.reaches(key(it))));
+            groups.push(group);
+            items = rest;
         }
         Ok(groups)
     }
@@ -88,6 +114,8 @@ impl Cluster {
                 let address = self.regions.address(peer.store_id).await?;
                 Ok((self.transport.call(&address, request, self.call_timeout).await?, address))
             };
+            let sent = self.counted(&region, Box::pin(sent));
+            self.count(Metrics::RETRIES, is_retry_request.into());
             is_retry_request = true;
             let cause: Error = match sent.await {
                 Ok((mut reply, address)) => match C::take_region_error(&mut reply) {
@@ -115,31 +143,48 @@ impl Cluster {
             if cause.kind() != ErrorKind::Unavailable {
                 return Err(cause);
             }
-            retry.wait(cause).await?;
+            self.waiting(retry.wait(cause)).await?;
         }
+    }
+
+    pub(super) async fn counted<T>(&self, region: &Region, request: impl Future<Output = T>) -> T {
+        if let Some(metrics) = &self.metrics {
+            metrics.add(Metrics::REQUESTS, 1);
+            metrics.add_distinct("regions", region.meta.id);
+        }
+        self.waiting(request).await
+    }
+
+    pub(super) async fn waiting<T>(&self, wait: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let ended = wait.await;
+        self.count(Metrics::WAITING, started.elapsed().as_micros() as u64);
+        ended
     }
 
     /// Sends ascending `keys`, in one request for each region.
     pub(super) async fn send_keys<C: RegionCall>(
         &self,
-        mut keys: &[Bytes],
-        build: impl Fn(Vec<Bytes>) -> C,
+        keys: &[Bytes],
+        build: impl Fn(Vec<Bytes>) -> C + Sync,
     ) -> Result<Vec<C::Reply>> {
-        ascending(keys.iter())?;
-        let mut replies = Vec::new();
-        while let Some(first) = keys.first() {
-            let within = |region: &Region| keys.partition_point(|key| region.reaches(key));
-            let (region, reply) = self
-                .send(first, &mut self.retry(), |region| build(keys[..within(region)].to_vec()))
-                .await?;
-            keys = &keys[within(&region)..];
-            replies.push(reply);
-        }
-        Ok(replies)
+        let build = &build;
+        let groups = self.grouped(keys, |key| key).await?.into_iter().map(|mut keys| async move {
+            let mut replies = Vec::new();
+            while let Some(first) = keys.first() {
+                let within = |region: &Region| keys.partition_point(|key| region.reaches(key));
+                let request = |region: &Region| build(keys[..within(region)].to_vec());
+                let (region, reply) = self.send(first, &mut self.retry(), request).await?;
+                keys = &keys[within(&region)..];
+                replies.push(reply);
+            }
+            Ok::<_, Error>(replies)
+        });
+        Ok(together(groups.collect()).await?.into_iter().flatten().collect())
     }
 
     /// Mends the cache. The error is `Unavailable` if another try may succeed.
-    fn learn(&self, region: &Region, error: region_error::Error) -> Error {
+    pub(super) fn learn(&self, region: &Region, error: region_error::Error) -> Error {
         let message = format!("region {}: {}", region.meta.id, error.message);
         if error.raft_entry_too_large.is_some() || error.disk_full.is_some() {
             return Error::new(ErrorKind::Limit, message);
@@ -156,12 +201,11 @@ impl Cluster {
     }
 }
 
-/// A key that is twice in one request crashes the store, so this runs just before each is sent.
-pub(super) fn ascending<'a>(keys: impl Iterator<Item = &'a Bytes>) -> Result<()> {
-    match keys.is_sorted_by(|a, b| a < b) {
-        true => Ok(()),
-        false => Err(Error::internal("the keys of a request do not strictly ascend")),
-    }
+/// Runs the work of several regions side by side. Of several errors, it gives the first region's.
+pub(super) async fn together<T, E>(
+    regions: Vec<impl Future<Output = Result<T, E>>>,
+) -> Result<Vec<T>, E> {
+    stream::iter(regions).buffered(REGIONS_AT_ONCE).try_collect().await
 }
 
 /// An error that TiKV gave and that the caller has no answer to.

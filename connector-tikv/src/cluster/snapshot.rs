@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use connector_sdk::scan::Metrics;
 use connector_sdk::{Error, Result, Retry};
 use connector_tikv_wire::{RegionCall, coprocessor, kv};
 use futures::stream::BoxStream;
@@ -187,12 +188,22 @@ impl Snapshot {
         paging_size: u64,
         adjust: impl Fn(KeyRange) -> KeyRange,
     ) -> Result<Bytes> {
+        self.run((coprocessor::REQUEST_TYPE_DAG, dag), cursor, paging_size, adjust).await
+    }
+
+    pub(super) async fn run(
+        &self,
+        (tp, data): (i64, &Bytes),
+        cursor: &mut Cursor,
+        paging_size: u64,
+        adjust: impl Fn(KeyRange) -> KeyRange,
+    ) -> Result<Bytes> {
         let request = |ranges: &[KeyRange]| {
             let ranges = ranges.iter().cloned().map(&adjust);
             coprocessor::Request {
                 context: self.context(),
-                tp: coprocessor::REQUEST_TYPE_DAG,
-                data: dag.clone(),
+                tp,
+                data: data.clone(),
                 ranges: ranges
                     .map(|KeyRange { start, end }| coprocessor::KeyRange { start, end })
                     .collect(),
@@ -256,6 +267,7 @@ impl Snapshot {
 
     /// Does what lets the next try get past `lock`.
     async fn meet(&self, lock: &kv::LockInfo, retry: &mut Retry) -> Result<()> {
+        self.cluster.count(Metrics::RETRIES, 1);
         let (fate, expired) = self.cluster.fate(lock, self.ts).await?;
         let is_news = {
             let mut known = self.known.lock();
@@ -279,12 +291,12 @@ impl Snapshot {
         if is_news {
             return Ok(());
         }
-        retry.wait(still_locked(lock)).await
+        self.cluster.waiting(retry.wait(still_locked(lock))).await
     }
 }
 
 fn first_error(error: &mut Option<kv::KeyError>, pairs: &mut [kv::KvPair]) -> Option<kv::KeyError> {
-    error.take().or_else(|| pairs.iter_mut().find_map(|pair| pair.error.take()))
+    error.take().or_else(|| pairs.iter_mut().find_map(|pair| Some(*pair.error.take()?)))
 }
 
 fn stop_at(cursor: &mut Cursor, key: &Bytes) -> Result<()> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use connector_sdk::{Error, Result};
 use connector_tikv_wire::{Call, unary};
 use parking_lot::Mutex;
+use tonic::Status;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use crate::Tls;
@@ -46,9 +47,20 @@ impl Transport {
         request: C,
         timeout: Duration,
     ) -> Result<C::Reply> {
-        let cause = match tokio::time::timeout(timeout, unary(self.channel(address)?, request))
-            .await
-        {
+        self.within(address, C::NAME, timeout, |channel| unary(channel, request)).await
+    }
+
+    /// The same, for any exchange with the server.
+    pub async fn within<T, F: Future<Output = Result<T, Status>>>(
+        &self,
+        address: &str,
+        name: &str,
+        timeout: Duration,
+        exchange: impl FnOnce(Channel) -> F,
+    ) -> Result<T> {
+        // A gRPC call's state takes kilobytes, which every future above it would hold and copy.
+        let exchange = Box::pin(exchange(self.channel(address)?));
+        let cause = match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok(reply)) => return Ok(reply),
             Ok(Err(status)) if std::error::Error::source(&status).is_some() => root_cause(&status),
             Ok(Err(status)) => format!("{}: {}", status.code(), status.message()),
@@ -58,7 +70,7 @@ impl Transport {
                 format!("no answer in {timeout:?}")
             }
         };
-        Err(Error::unavailable(format!("{} to {address} failed: {cause}", C::NAME)))
+        Err(Error::unavailable(format!("{name} to {address} failed: {cause}")))
     }
 
     fn channel(&self, address: &str) -> Result<Channel> {

@@ -86,6 +86,11 @@ impl PushAggregate for Wanted {
     fn push_aggregate(&mut self, aggregation: &Aggregation) -> Verdict {
         let pushed = self.translator().aggregation(aggregation);
         partial(pushed.and_then(|_| {
+            if plan::is_dearer_than_rows(&self.table, aggregation) {
+                return Err(
+                    "its decimals cost TiKV more than sending the rows; see byte_cost".into()
+                );
+            }
             self.output = aggregation.schema().map_err(|error| error.to_string())?;
             self.aggregation = Some(aggregation.clone());
             Ok(())

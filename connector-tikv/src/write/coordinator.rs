@@ -9,15 +9,16 @@ use connector_sdk::write::{
     BatchWrite, Counts, Distribution, Duplicates, Outcome, Stage, StageInput,
 };
 use connector_sdk::{Envelope, Error, Result};
-use connector_tikv_format::key::table_prefix;
+use connector_tikv_format::key::{TableKey, table_prefix};
 
+use super::merge::REQUEST_BYTES;
 use super::spec::{Input, Plan, Report, Spec, Step};
 use super::{Pending, TikvWriter, entries, ids};
-use crate::catalog::TikvTable;
-use crate::cluster::Ticket;
+use crate::catalog::{Book, TikvTable};
+use crate::cluster::KeyRange;
 
 pub(super) struct TikvWrite {
-    table: TikvTable,
+    pub table: TikvTable,
     plan: Arc<Plan>,
     /// The stages that choose among duplicates, which come first.
     choosing: Vec<Stage>,
@@ -32,8 +33,9 @@ impl TikvWrite {
         &self.table.transaction.pending
     }
 
-    /// All that comes between the encoding of the last row and the first lock.
-    async fn prepare(&self, input: &StageInput) -> Result<Option<Ticket>> {
+    /// All that comes between the encoding of the last row and the storing of the first. It gives
+    /// where the keys lie.
+    pub async fn make_room(&self, input: &StageInput) -> Result<Vec<KeyRange>> {
         let reports = input.messages.iter().map(Envelope::open).collect::<Result<Vec<Report>>>()?;
         if self.plan.sweep.is_some() && reports.iter().filter(|it| it.has_swept).count() != 1 {
             return Err(Error::internal("not one task deleted the rows that are overwritten"));
@@ -50,8 +52,54 @@ impl TikvWrite {
             keys.sort();
             self.pending().cluster().split_and_scatter(&keys, table.info.id.to_string()).await;
         }
-        let spans = reports.into_iter().flat_map(|report| report.spans).collect();
-        self.pending().prepare(table, spans, input.size.unwrap_or_default().rows).await
+        Ok(reports.into_iter().flat_map(|report| report.spans).collect())
+    }
+
+    async fn locking(&self, input: &StageInput) -> Result<Step> {
+        let (spans, size) = (self.make_room(input).await?, input.size.unwrap_or_default());
+        let is_small = size.bytes <= REQUEST_BYTES as u64
+            && input.bounds.as_ref().is_none_or(|bounds| bounds.num_rows() == 0)
+            && !input.may_repeat
+            && self.pending().is_alone();
+        // An index's entries may cancel out, but a record's key is sure to be locked.
+        let is_record = |key: &Bytes| matches!(TableKey::parse(key), Ok(TableKey::Record { .. }));
+        match spans.iter().map(|span| span.start.clone()).find(is_record).filter(|_| is_small) {
+            Some(key) => {
+                self.pending().prepare_all(key, spans, size.rows).await.map(Step::PrewriteAll)
+            }
+            None => self
+                .pending()
+                .prepare(&self.table.definition, spans, size.rows)
+                .await
+                .map(Step::Prewrite),
+        }
+    }
+
+    /// The stages that turn rows into entries, and then `last`, which gets those sorted by key.
+    pub fn stages_before(&self, last: Stage) -> Vec<Stage> {
+        let mut encode = Stage::new("encode").passing_on(entries::schema());
+        if matches!(&self.plan.input, Input::Rows(rows) if rows.duplicates == Duplicates::InOrder) {
+            encode = encode.distributed(Distribution::Clustered(Vec::new()));
+        }
+        let key = || vec![entries::KEY.to_string()];
+        let last = last.distributed(Distribution::Ranges(key())).ordered_by(key());
+        [self.choosing.clone(), vec![encode, last]].concat()
+    }
+
+    /// `None` for the last stage.
+    pub fn encoding_step(&self, stage: usize) -> Option<Step> {
+        let plan = self.plan.clone();
+        match stage {
+            _ if stage > self.choosing.len() => None,
+            _ if stage == self.choosing.len() => Some(Step::Encode(plan)),
+            0 => Some(Step::Fill(plan)),
+            _ => Some(Step::Choose(plan, stage - 1)),
+        }
+    }
+
+    pub fn spec(&self, step: Step, claims: Option<Book>) -> Spec {
+        let (table, system) = (self.table.definition.clone(), self.pending().system().cloned());
+        Spec { table, called: None, start_ts: self.pending().start_ts(), system, claims, step }
     }
 }
 
@@ -74,31 +122,19 @@ impl BatchWrite for TikvWrite {
         if self.pending().is_repeat() {
             return vec![Stage::new("skip")];
         }
-        let mut encode = Stage::new("encode").passing_on(entries::schema());
-        if matches!(&self.plan.input, Input::Rows(rows) if rows.duplicates == Duplicates::InOrder) {
-            encode = encode.distributed(Distribution::Clustered(Vec::new()));
-        }
-        let key = || vec![entries::KEY.to_string()];
-        let prewrite =
-            Stage::new("prewrite").distributed(Distribution::Ranges(key())).ordered_by(key());
-        [self.choosing.clone(), vec![encode, prewrite.finishing()]].concat()
+        self.stages_before(Stage::new("prewrite").finishing())
     }
 
     async fn plan(&mut self, input: &StageInput) -> Result<Spec> {
-        let (pending, plan) = (self.pending(), self.plan.clone());
-        let claims = match input.may_repeat && !pending.is_repeat() {
-            true => Some(pending.claims().await?),
-            false => None,
+        if self.pending().is_repeat() {
+            return Ok(self.spec(Step::Skip, None));
+        }
+        let claims = if input.may_repeat { Some(self.pending().claims().await?) } else { None };
+        let step = match self.encoding_step(input.stage) {
+            Some(step) => step,
+            None => self.locking(input).await?,
         };
-        let step = match input.stage {
-            _ if pending.is_repeat() => Step::Skip,
-            stage if stage > self.choosing.len() => Step::Prewrite(self.prepare(input).await?),
-            stage if stage == self.choosing.len() => Step::Encode(plan),
-            0 => Step::Fill(plan),
-            stage => Step::Choose(plan, stage - 1),
-        };
-        let (table, system) = (self.table.definition.clone(), pending.system().cloned());
-        Ok(Spec { table, start_ts: pending.start_ts(), system, claims, step })
+        Ok(self.spec(step, claims))
     }
 
     fn counts(&self, reports: &Vec<Report>) -> Option<Counts> {

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use connector_sdk::arrow::array::{Array, ArrayRef, BinaryArray, RecordBatch, new_null_array};
+use connector_sdk::scan::Metrics;
 use connector_sdk::write::Output;
 use connector_sdk::{Error, ErrorKind, Result};
 use connector_tikv_format::key::record_prefix;
@@ -35,6 +36,7 @@ pub(super) struct Encoding<'a> {
     pub page: PageSize,
     pub ids: Ids<'a>,
     pub output: Output,
+    pub metrics: Metrics,
     pub report: Report,
     /// By the prefix of a partition's records, or of its indexes.
     pub spans: BTreeMap<Bytes, KeyRange>,
@@ -203,7 +205,7 @@ pub(super) fn check_size(size: u64, limit: u64) -> Result<()> {
     }
     let message = format!(
         "the transaction is larger than max_transaction_size, which is {limit} bytes; nothing was written. \
-         Raise that setting if TiKV has the memory, write in several transactions, or bulk load"
+         Raise that setting if TiKV has the memory, write in several transactions, or make a new table with BULK LOAD"
     );
     Err(Error::new(ErrorKind::Limit, message))
 }

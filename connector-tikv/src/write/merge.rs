@@ -16,7 +16,7 @@ use crate::catalog::Definition;
 use crate::cluster::mutation;
 
 /// The size at which TiKV commits most rows a second.
-const REQUEST_BYTES: usize = 256 << 10;
+pub(super) const REQUEST_BYTES: usize = 256 << 10;
 
 /// Takes entries in the order of their keys.
 #[derive(Default)]
@@ -41,8 +41,8 @@ pub(super) enum Clash {
 }
 
 impl Merger {
-    /// The mutations of the keys that this batch completes, cut into requests. `None` is the end.
-    pub fn merge(&mut self, batch: Option<&RecordBatch>) -> Result<Vec<Vec<Mutation>>, Clash> {
+    /// The mutations of the keys that this batch completes. `None` is the end.
+    pub fn merge(&mut self, batch: Option<&RecordBatch>) -> Result<Vec<Mutation>, Clash> {
         let mut mutations = Vec::with_capacity(batch.map_or(1, RecordBatch::num_rows));
         let entries = batch.map(entries::from_batch).transpose().map_err(Clash::Other)?;
         for (key, value, act) in entries.into_iter().flatten() {
@@ -61,7 +61,7 @@ impl Merger {
         if batch.is_none() {
             mutations.extend(self.close());
         }
-        Ok(requests(mutations))
+        Ok(mutations)
     }
 
     fn add(&mut self, value: Bytes, act: Act) -> Result<(), Clash> {

@@ -13,11 +13,13 @@
 //! |---|---|
 //! | `offer` | The SDK's traits, and what is refused before any row is read |
 //! | `coordinator`, `pending` | One write's stages, and the transaction that commits it |
+//! | `bulk` | The same stages for a new table, with an import in place of locks |
 //! | `writer` | Runs a task, and watches for what must end it |
 //! | `encoding`, `ids` | From the input to new rows, and from old and new rows to entries |
 //! | `greatest`, `clashes`, `on_duplicate`, `changes`, `sweep` | Which rows are old and new, for each kind of write |
 //! | `entries`, `merge` | What passes to a key's owner, and what the owner makes of it |
 
+mod bulk;
 mod changes;
 mod checks;
 mod clashes;
@@ -34,6 +36,7 @@ mod spec;
 mod sweep;
 mod writer;
 
+pub(crate) use bulk::Staged;
 pub(crate) use merge::{duplicate, requests};
-pub(crate) use pending::Pending;
+pub(crate) use pending::{Pending, spare_key};
 pub(crate) use writer::TikvWriter;

@@ -33,7 +33,7 @@ impl BatchWrites for TikvTable {
             Mode::Append => Admission::Blind,
             _ => Admission::Keyed,
         };
-        self.write_rows(request, admission).await
+        self.write_rows(request, admission).await.map(Write::new)
     }
 }
 
@@ -48,7 +48,7 @@ impl StreamingWrite for TikvTable {
     }
 
     async fn build(&self, epoch: Epoch, request: WriteRequest) -> Result<Write> {
-        self.write_rows(request, Admission::Epoch(epoch)).await
+        self.write_rows(request, Admission::Epoch(epoch)).await.map(Write::new)
     }
 }
 
@@ -78,7 +78,11 @@ impl RowChanges for TikvTable {
 }
 
 impl TikvTable {
-    async fn write_rows(&self, request: WriteRequest, admission: Admission) -> Result<Write> {
+    pub(super) async fn write_rows(
+        &self,
+        request: WriteRequest,
+        admission: Admission,
+    ) -> Result<TikvWrite> {
         let WriteRequest { mode, duplicates, schema, given, .. } = request;
         let (rules, auto) = (self.rules(true)?, AutoColumn::of(&self.definition.info));
         let is_defaulted = |column: &&ColumnInfo| {
@@ -105,7 +109,7 @@ impl TikvTable {
             _ => None,
         };
         let plan = table.plan(Input::Rows(wanted), sweep);
-        Ok(Write::new(TikvWrite::new(table, plan, choosing)))
+        Ok(TikvWrite::new(table, plan, choosing))
     }
 
     fn plan(&self, input: Input, sweep: Option<Sweep>) -> Plan {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use connector_sdk::write::{Committer, Epoch, JointWrites, Outcome};
 use connector_sdk::{Envelope, Error, Result};
 use connector_tikv_format::key::table_prefix;
-use connector_tikv_wire::kv::Op;
 use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
@@ -16,9 +16,7 @@ use super::checks;
 use super::encoding::check_size;
 use super::spec::{Receipt, Report};
 use crate::catalog::{Book, Definition, Note, System, TikvCatalog};
-use crate::cluster::{
-    Cluster, Decided, Hold, KeyRange, Primary, Snapshot, Ticket, key_after, mutation,
-};
+use crate::cluster::{Cluster, Decided, Hold, KeyRange, Primary, Snapshot, Ticket, key_after};
 
 /// A start timestamp, and all that is written under it. Clones share the transaction.
 #[derive(Clone)]
@@ -234,19 +232,35 @@ impl Pending {
             return Ok(Some(primary.ticket(entries)));
         }
         state.spans.extend(note.iter().map(|note| note.key.clone()..key_after(&note.key)));
-        // A bare lock, which stores nothing. It is under the table's prefix, where flashback and log
-        // backup see it, and beside neither rows nor indexes.
-        let key =
-            [&table_prefix(table.info.id)[..], b"_p", &self.start_ts().to_be_bytes()].concat();
-        let primary = state.primary.insert(
-            Primary::new(self.cluster().clone(), self.start_ts(), key.clone().into()).await?,
-        );
-        primary.lock(mutation(Op::Lock, key, Vec::new())).await?;
+        let key = spare_key(table.info.id, self.start_ts());
+        let primary =
+            state.primary.insert(Primary::new(self.cluster().clone(), self.start_ts(), key).await?);
+        primary.lock().await?;
+        primary.commit_with(note.iter().map(|note| note.key.clone()));
         self.cluster()
             .prewrite(&primary.ticket(1), note.as_slice())
             .await
             .map_err(Note::contested)?;
         Ok(Some(primary.ticket(entries)))
+    }
+
+    /// Whether nothing but the rows of one write commits with it.
+    pub(super) fn is_alone(&self) -> bool {
+        self.0.note.is_none() && !self.0.has_committer.load(Ordering::Relaxed)
+    }
+
+    /// In place of [`Pending::prepare`], has one task lock all keys, `primary` among them.
+    pub(super) async fn prepare_all(
+        &self,
+        primary: Bytes,
+        spans: Vec<KeyRange>,
+        entries: u64,
+    ) -> Result<Ticket> {
+        let mut state = self.0.state.lock().await;
+        state.check_open()?;
+        (state.spans, state.entries) = (spans, entries);
+        let primary = Primary::new(self.cluster().clone(), self.start_ts(), primary).await?;
+        Ok(state.primary.insert(primary).ticket(entries))
     }
 
     pub(super) async fn decide(&self, reports: &[Report]) -> Outcome<()> {
@@ -279,21 +293,17 @@ impl Pending {
             try_join_all(tables.map(|table| self.check(&snapshot, table))).await?;
             self.cluster().check_not_collected(self.start_ts()).await
         };
+        let is_whole = locked().any(|it| !it.keys.is_empty());
+        primary.commit_with(locked().flat_map(|it| it.keys.clone()));
         match primary.commit(check).await {
             Decided::Committed(commit_ts) => {
                 state.primary = None;
-                let start_ts = self.start_ts();
-                // Whoever meets the note's lock will commit it, if this fails.
-                let note = self.0.note.iter().flat_map(|note| &note.row).map(|row| row.key.clone());
-                let _ = self
-                    .cluster()
-                    .commit_keys(start_ts, commit_ts, &note.collect::<Vec<_>>())
-                    .await;
                 self.release_claims(&mut state).await;
                 if self.system().is_some() {
                     self.0.catalog.count_rows(locked().map(|it| (it.range.0, &it.rows)));
                 }
-                Outcome::Committed(Envelope::seal(&Receipt { start_ts, commit_ts }).ok())
+                let receipt = Receipt { start_ts: self.start_ts(), commit_ts };
+                Outcome::Committed(Envelope::seal(&receipt).ok().filter(|_| !is_whole))
             }
             Decided::Rejected(error) => Outcome::Rejected(error, ()),
             Decided::Unknown(error) => {
@@ -323,6 +333,12 @@ impl Pending {
             tracing::warn!(%error, "the claims of a write's tasks were not removed");
         }
     }
+}
+
+/// A key for a bare lock. It is under a table's prefix, where flashback and log backup see it, and
+/// beside neither rows nor indexes.
+pub(crate) fn spare_key(table_id: i64, start_ts: u64) -> Bytes {
+    [&table_prefix(table_id)[..], b"_p", &start_ts.to_be_bytes()].concat().into()
 }
 
 impl JointWrites for Pending {

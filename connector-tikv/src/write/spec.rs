@@ -3,19 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use connector_sdk::Payload;
-use connector_sdk::write::{Clauses, Counts, Duplicates, Mode};
+use connector_sdk::write::{Clauses, Counts, Duplicates, Mode, TaskId};
 use serde::{Deserialize, Serialize};
 
 use super::ids::IdReport;
 use super::sweep::Sweep;
 use crate::catalog::{Book, Definition, RowDelta, System};
-use crate::cluster::{KeyRange, Ticket};
+use crate::cluster::{Checksum, KeyRange, Ticket};
 use crate::rows::defaults::Clock;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Spec {
     pub(super) table: Arc<Definition>,
+    /// What errors call the table, if it is a draft.
+    pub(super) called: Option<String>,
     pub(super) start_ts: u64,
     pub(super) system: Option<Arc<System>>,
     /// Where a task claims its work, if the host may run it twice.
@@ -38,6 +41,10 @@ pub(super) enum Step {
     Encode(Arc<Plan>),
     /// With no ticket there is nothing to lock.
     Prewrite(Option<Ticket>),
+    /// The one task of a small write locks the primary key too, and reports its keys for the commit.
+    PrewriteAll(Ticket),
+    /// Stores the entries as committed at this timestamp.
+    Import(u64),
 }
 
 /// What becomes of the input.
@@ -78,6 +85,15 @@ pub(crate) struct Report {
     pub(super) locked: Option<Locked>,
 }
 
+impl Report {
+    pub(super) fn of(table: &Definition, task: TaskId, locked: Locked) -> Self {
+        Self {
+            locked: Some(Locked { range: (table.info.id, task.index), ..locked }),
+            ..Self::default()
+        }
+    }
+}
+
 impl Payload for Report {
     const KIND: &'static str = "tikv.report";
 }
@@ -92,6 +108,10 @@ pub(super) struct Locked {
     pub repeated_deletes: u64,
     /// By the id of the table or partition.
     pub rows: BTreeMap<i64, RowDelta>,
+    /// After [`Step::PrewriteAll`].
+    pub keys: Vec<Bytes>,
+    /// After [`Step::Import`].
+    pub checksum: Checksum,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::iter::{once, repeat};
 use connector_sdk::arrow::array::BinaryArray;
 use connector_sdk::arrow::datatypes::SchemaRef;
 use connector_sdk::expr::Expr;
-use connector_sdk::scan::{AnyReader, Metrics, Negotiated, Pushdown, ScanRequest, negotiate};
+use connector_sdk::scan::{AnyReader, Negotiated, Pushdown, ScanRequest, negotiate};
 use connector_sdk::write::RowChanges;
 use connector_sdk::{Envelope, Result, Table, eval};
 use connector_tikv_format::key::{index_prefix, record_prefix, table_prefix};
@@ -46,7 +46,7 @@ impl Sweep {
         let Self::Found { partitions, filters, ids } = self else { return all(task).await };
         let reader = TikvReader(task.snapshot.cluster.clone());
         for partition in partitions {
-            let mut batches = reader.read_any(partition, Metrics::default()).await?;
+            let mut batches = reader.read_any(partition, task.metrics.clone()).await?;
             while let Some(rows) = batches.try_next().await? {
                 task.delete(&eval::select(ids, &eval::filter(filters, &rows)?)?).await?;
             }

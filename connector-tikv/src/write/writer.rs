@@ -8,6 +8,7 @@ use connector_sdk::arrow::array::RecordBatch;
 use connector_sdk::arrow::compute::concat_batches;
 use connector_sdk::write::{DataWriter, Mode, Task};
 use connector_sdk::{BatchStream, Envelope, Error, ErrorKind, Result};
+use connector_tikv_wire::import::Pair;
 use connector_tikv_wire::kv::Mutation;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -19,7 +20,7 @@ use super::spec::{Input, Locked, Plan, Receipt, Report, Spec, Step};
 use super::{checks, greatest};
 use crate::catalog::Definition;
 use crate::cluster::{Cluster, Refusal, Snapshot, Ticket};
-use crate::error::conflict;
+use crate::error::{conflict, renamed};
 use crate::rows::Rules;
 
 const REQUESTS_AT_ONCE: usize = 2;
@@ -28,7 +29,7 @@ const ENOUGH_BYTES: usize = 8 << 20;
 
 pub(crate) struct TikvWriter {
     cluster: Arc<Cluster>,
-    counters: tokio::sync::Mutex<()>,
+    counters: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[async_trait]
@@ -37,23 +38,29 @@ impl DataWriter for TikvWriter {
     type Message = Report;
 
     async fn write(&self, spec: Spec, task: Task) -> Result<Report> {
+        let counted = self.counting_for(&task);
         if let Some(book) = &spec.claims {
             book.claim(&self.cluster, spec.start_ts, spec.table.info.id, task.id).await?;
             if let Step::Prewrite(Some(ticket)) = &spec.step {
                 self.cluster.check_alive(ticket).await?;
             }
         }
-        tokio::select! {
-            report = self.run(&spec, task) => report,
+        let ended = tokio::select! {
+            report = counted.run(&spec, task) => report,
             error = self.watch(&spec) => Err(error),
-        }
+        };
+        ended.map_err(|error| match &spec.called {
+            Some(name) => renamed(error, spec.table.info.name.as_str(), name),
+            None => error,
+        })
     }
 
     async fn finish(&self, receipt: &Envelope, task: Task) -> Result<()> {
         let Receipt { start_ts, commit_ts } = receipt.open()?;
+        let cluster = &self.cluster.counting_in(&task.metrics);
         let commit = |mutations: Vec<Mutation>| async move {
             let keys: Vec<_> = mutations.into_iter().map(|mutation| mutation.key).collect();
-            self.cluster.commit_keys(start_ts, commit_ts, &keys).await
+            cluster.commit_keys(start_ts, commit_ts, &keys).await
         };
         let unexpected = |_| Error::internal("the entries that were locked cannot be merged again");
         each_request(task.input, unexpected, commit).await.map(drop)
@@ -65,10 +72,16 @@ impl TikvWriter {
         Self { cluster, counters: Default::default() }
     }
 
+    fn counting_for(&self, task: &Task) -> Self {
+        Self { cluster: self.cluster.counting_in(&task.metrics), counters: self.counters.clone() }
+    }
+
     async fn run(&self, spec: &Spec, mut task: Task) -> Result<Report> {
         let plan = match &spec.step {
             Step::Skip | Step::Prewrite(None) => return Ok(Report::default()),
             Step::Prewrite(Some(ticket)) => return self.prewrite(&spec.table, ticket, task).await,
+            Step::PrewriteAll(ticket) => return self.prewrite_all(&spec.table, ticket, task).await,
+            Step::Import(commit_ts) => return self.import(&spec.table, *commit_ts, task).await,
             Step::Fill(plan) | Step::Choose(plan, _) | Step::Encode(plan) => plan,
         };
         let snapshot = Snapshot::new(self.cluster.clone(), spec.start_ts);
@@ -137,6 +150,7 @@ impl TikvWriter {
                 report: Default::default(),
             },
             output: task.output.clone(),
+            metrics: task.metrics.clone(),
             page: Default::default(),
             report: Default::default(),
             spans: Default::default(),
@@ -146,21 +160,46 @@ impl TikvWriter {
     }
 
     async fn prewrite(&self, table: &Definition, ticket: &Ticket, task: Task) -> Result<Report> {
-        let lock = |mutations: Vec<Mutation>| async move {
-            let value =
-                |key| mutations.iter().find(|it| it.key == key).map_or(&[][..], |it| &it.value);
-            self.cluster.prewrite(ticket, &mutations).await.map_err(|refusal| match refusal {
-                Refusal::Exists(key) => merge::duplicate(table, &key, value(key.clone())),
-                Refusal::Conflict(key) => {
-                    let entry = merge::entry(table, &key, value(key.clone()));
-                    conflict(format!("another transaction wrote {entry}; nothing was written"))
-                }
-                Refusal::Other(error) => error,
-            })
-        };
+        let lock = |mutations: Vec<_>| async move { self.lock(table, ticket, &mutations).await };
         let locked = each_request(task.input, |clash| clash.named(table), lock).await?;
-        let locked = Some(Locked { range: (table.info.id, task.id.index), ..locked });
-        Ok(Report { locked, ..Report::default() })
+        Ok(Report::of(table, task.id, locked))
+    }
+
+    async fn prewrite_all(
+        &self,
+        table: &Definition,
+        ticket: &Ticket,
+        task: Task,
+    ) -> Result<Report> {
+        let (mutations, locked) = merged(task.input, table, |mutation| mutation).await?;
+        self.lock(table, ticket, &mutations).await?;
+        let keys = mutations.into_iter().map(|mutation| mutation.key).collect();
+        Ok(Report::of(table, task.id, Locked { keys, ..locked }))
+    }
+
+    async fn lock(
+        &self,
+        table: &Definition,
+        ticket: &Ticket,
+        mutations: &[Mutation],
+    ) -> Result<()> {
+        let value = |key| mutations.iter().find(|it| it.key == key).map_or(&[][..], |it| &it.value);
+        self.cluster.prewrite(ticket, mutations).await.map_err(|refusal| match refusal {
+            Refusal::Exists(key) => merge::duplicate(table, &key, value(key.clone())),
+            Refusal::Conflict(key) => {
+                let entry = merge::entry(table, &key, value(key.clone()));
+                conflict(format!("another transaction wrote {entry}; nothing was written"))
+            }
+            Refusal::Other(error) => error,
+        })
+    }
+
+    async fn import(&self, table: &Definition, commit_ts: u64, task: Task) -> Result<Report> {
+        let pair = |Mutation { key, value, .. }| Pair { key, value };
+        let (pairs, mut locked) = merged(task.input, table, pair).await?;
+        pairs.iter().for_each(|pair| locked.checksum.add(pair));
+        self.cluster.import(commit_ts, &pairs).await?;
+        Ok(Report::of(table, task.id, locked))
     }
 
     /// Ends only when the write can no longer commit. The commit checks all this again.
@@ -207,6 +246,23 @@ async fn next(input: &mut BatchStream) -> Result<Option<RecordBatch>> {
     }
 }
 
+/// All the mutations of a range's entries, each as `convert` gives it.
+async fn merged<T>(
+    mut input: BatchStream,
+    table: &Definition,
+    convert: fn(Mutation) -> T,
+) -> Result<(Vec<T>, Locked)> {
+    let (mut merger, mut all) = (Merger::default(), Vec::new());
+    loop {
+        let batch = input.try_next().await?;
+        let mutations = merger.merge(batch.as_ref()).map_err(|clash| clash.named(table))?;
+        all.extend(mutations.into_iter().map(convert));
+        if batch.is_none() {
+            return Ok((all, merger.locked));
+        }
+    }
+}
+
 /// Merges a range's entries, and has `send` take the mutations a request at a time.
 async fn each_request<F: Future<Output = Result<()>>>(
     input: BatchStream,
@@ -215,7 +271,7 @@ async fn each_request<F: Future<Output = Result<()>>>(
 ) -> Result<Locked> {
     let mut merger = Merger::default();
     let requests = input.map_ok(Some).chain(stream::iter([Ok(None)])).map(|batch| {
-        let requests = merger.merge(batch?.as_ref()).map_err(&named)?;
+        let requests = merge::requests(merger.merge(batch?.as_ref()).map_err(&named)?);
         Ok::<_, Error>(stream::iter(requests).map(Ok))
     });
     requests.try_flatten().try_for_each_concurrent(REQUESTS_AT_ONCE, send).await?;

@@ -74,7 +74,7 @@ async fn what_we_cannot_keep_right_is_refused_by_name() {
 
 #[tokio::test]
 async fn ddl_that_starts_during_a_write_rejects_it() {
-    let (cluster, tikv, other) = loaded().await;
+    let (_cluster, _, other) = loaded().await;
     let (database, table) = definition(&other, "basic", "no_rows").await;
     let mut altered = table.clone();
     altered.columns[1].name = connector_tikv_format::schema::Name::new("renamed");
@@ -92,18 +92,18 @@ async fn ddl_that_starts_during_a_write_rejects_it() {
         (key::record_key(jobs.id, Handle::Int(9999)), job_row, "DDL job under way"),
     ];
     for (key, value, cause) in changes {
-        let (target, other) = (tikv.table("basic", "no_rows").await.unwrap(), other.clone());
+        // These changes raise no schema version, so a catalog that has seen one would be stale.
+        let (cluster, tikv, other) = loaded().await;
+        let target = tikv.table("basic", "no_rows").await.unwrap();
         cluster.before("KvPrewrite", async move { put(&other, key, value).await });
         let error = target.write().append([row("id", 1)]).await.unwrap_err();
         assert!(
             error.kind() == ErrorKind::Conflict && error.to_string().contains(cause),
             "{error}"
         );
+        let left = count(tikv.table("basic", "no_rows").await.unwrap()).await;
+        assert_eq!((left, cluster.lock_count()), (0, 0));
     }
-    assert_eq!(
-        (count(tikv.table("basic", "no_rows").await.unwrap()).await, cluster.lock_count()),
-        (0, 0)
-    );
 }
 
 #[tokio::test]

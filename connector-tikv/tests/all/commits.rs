@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use connector_sdk::expr::{col, lit};
 use connector_sdk::write::{JointWrite, LocalHost};
 use connector_sdk::{Catalog, Context, Ddl, ErrorKind, TableExt};
 use connector_tikv_embedded::Fault;
@@ -11,6 +12,9 @@ use connector_tikv_format::key::table_id;
 use connector_tikv_wire::kv;
 
 use crate::support::{Fixture, ids, rows, until};
+
+/// One task locks all keys of a small write. A large one has a primary key of its own.
+const BOTH_SIZES: [i64; 2] = [10, 5000];
 
 #[tokio::test]
 async fn a_write_outlasts_each_single_fault() {
@@ -114,15 +118,30 @@ async fn a_commit_that_is_never_answered_is_unknown_and_not_rolled_back() {
 
 #[tokio::test]
 async fn a_write_stands_though_its_other_keys_were_never_committed() {
+    // The rows of a small write are committed with its primary key, and its index is not.
+    for (count, locks) in BOTH_SIZES.into_iter().zip([1, 2]) {
+        let (fixture, commits) = (Fixture::embedded().await, AtomicUsize::new(0));
+        fixture.cluster().split(fixture.record_key(0).await);
+        fixture.cluster().set_hook(move |call| match call.name {
+            "KvCommit" if commits.fetch_add(1, Ordering::Relaxed) > 0 => Fault::unavailable(),
+            _ => Fault::Pass,
+        });
+        assert_eq!(fixture.append(0..count).await.unwrap().rows, count as u64);
+        assert_eq!(fixture.cluster().lock_count() as i64, locks * count);
+        let table = fixture.table_by_index("t").await;
+        let found = table.scan().filter(col("v").lt(lit(1))).collect().await.unwrap();
+        assert_eq!(found.num_rows() as i64, count);
+    }
+}
+
+#[tokio::test]
+async fn a_small_write_within_a_region_takes_one_prewrite_and_one_commit() {
     let fixture = Fixture::embedded().await;
-    let commits = AtomicUsize::new(0);
-    fixture.cluster().set_hook(move |call| match call.name {
-        "KvCommit" if commits.fetch_add(1, Ordering::Relaxed) > 0 => Fault::unavailable(),
-        _ => Fault::Pass,
-    });
-    assert_eq!(fixture.append(0..10).await.unwrap().rows, 10);
-    assert_eq!(fixture.cluster().lock_count(), 20);
-    assert_eq!(fixture.ids().await.len(), 10);
+    let calls = || ["KvPrewrite", "KvCommit"].map(|name| fixture.cluster().counters().calls(name));
+    let before = calls();
+    fixture.append(0..10).await.unwrap();
+    assert_eq!(calls(), before.map(|count| count + 1));
+    fixture.close().await;
 }
 
 #[tokio::test]
@@ -146,7 +165,7 @@ async fn a_slow_write_beats_and_a_dropped_one_rolls_back() {
     // A lock's life counts from the start timestamp, which is long past by the first prewrite.
     fixture.cluster().advance_clock(Duration::from_secs(60));
     fixture.cluster().split(fixture.record_key(5).await);
-    for fault in [Fault::Pass, Fault::Pass, Fault::Hang] {
+    for fault in [Fault::Pass, Fault::Hang] {
         fixture.cluster().once("KvPrewrite", fault);
     }
     let write = tokio::spawn(async move { table.write().append([rows(0..10)]).await });
@@ -162,17 +181,20 @@ async fn a_slow_write_beats_and_a_dropped_one_rolls_back() {
 
 #[tokio::test]
 async fn a_prewrite_that_arrives_after_the_rollback_leaves_no_lock() {
-    let fixture = Fixture::embedded().await;
-    let (table, cluster) = (fixture.table("t").await, fixture.cluster());
-    let (late, prewrites) = (Duration::from_secs(2), cluster.counters().calls("KvPrewrite"));
-    cluster.once("KvPrewrite", Fault::Pass);
-    cluster.once("KvPrewrite", Fault::Delay(late));
-    let write = tokio::spawn(async move { table.write().append([rows(0..10)]).await });
-    until(|| cluster.counters().calls("KvPrewrite") >= prewrites + 2).await;
-    write.abort();
-    tokio::time::sleep(late * 3 / 2).await;
-    until(|| cluster.lock_count() == 0).await;
-    fixture.close().await;
+    for count in BOTH_SIZES {
+        let fixture = Fixture::embedded().await;
+        let (table, cluster) = (fixture.table("t").await, fixture.cluster());
+        cluster.split(fixture.record_key(0).await);
+        let (late, prewrites) = (Duration::from_secs(2), cluster.counters().calls("KvPrewrite"));
+        cluster.once("KvPrewrite", Fault::Pass);
+        cluster.once("KvPrewrite", Fault::Delay(late));
+        let write = tokio::spawn(async move { table.write().append([rows(0..count)]).await });
+        until(|| cluster.counters().calls("KvPrewrite") >= prewrites + 2).await;
+        write.abort();
+        tokio::time::sleep(late * 3 / 2).await;
+        until(|| cluster.lock_count() == 0).await;
+        fixture.close().await;
+    }
 }
 
 #[tokio::test]

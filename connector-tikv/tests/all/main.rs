@@ -6,6 +6,7 @@
 
 mod any_cluster;
 mod beside_tidb;
+mod bulk_loads;
 mod catalog;
 mod commits;
 mod connections;

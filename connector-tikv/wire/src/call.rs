@@ -2,10 +2,12 @@
 
 use prost::Message;
 
-use crate::{coprocessor, kv, pd, region_error};
+use crate::{coprocessor, etcd, import, kv, pd, region_error};
 
 /// The path of PD's timestamp stream.
 pub const TSO_PATH: &str = "/pdpb.PD/Tso";
+/// The path of the stream by which a store gets the pairs of a file.
+pub const WRITE_SST_PATH: &str = "/import_sstpb.ImportSST/Write";
 
 /// The request of a unary gRPC method.
 pub trait Call: Message + Clone + Default + 'static {
@@ -52,8 +54,8 @@ macro_rules! call {
 }
 
 macro_rules! region_calls {
-    ($($name:ident: $request:ty => $reply:ty,)*) => {$(
-        call!("tikvpb.Tikv", $name, $request, $reply);
+    ($service:literal, $error:ident; $($name:ident: $request:ty => $reply:ty,)*) => {$(
+        call!($service, $name, $request, $reply);
 
         impl RegionCall for $request {
             fn context(&self) -> Option<&kv::Context> {
@@ -63,11 +65,11 @@ macro_rules! region_calls {
                 self.context = Some(context);
             }
             fn take_region_error(reply: &mut $reply) -> Option<region_error::Error> {
-                reply.region_error.take()
+                reply.$error.take()
             }
             fn region_error_reply(error: region_error::Error) -> $reply {
                 let mut reply = <$reply>::default();
-                reply.region_error = Some(error);
+                reply.$error = Some(error);
                 reply
             }
         }
@@ -96,6 +98,7 @@ macro_rules! pd_calls {
 }
 
 region_calls! {
+    "tikvpb.Tikv", region_error;
     KvGet: kv::GetRequest => kv::GetResponse,
     KvBatchGet: kv::BatchGetRequest => kv::BatchGetResponse,
     KvScan: kv::ScanRequest => kv::ScanResponse,
@@ -112,6 +115,13 @@ region_calls! {
     SplitRegion: kv::SplitRegionRequest => kv::SplitRegionResponse,
     Coprocessor: coprocessor::Request => coprocessor::Response,
 }
+
+region_calls! {
+    "import_sstpb.ImportSST", error;
+    MultiIngest: import::MultiIngestRequest => import::IngestResponse,
+}
+
+call!("etcdserverpb.KV", Range, etcd::RangeRequest, etcd::RangeResponse);
 
 pd_calls! {
     GetMembers: pd::GetMembersRequest => pd::GetMembersResponse,

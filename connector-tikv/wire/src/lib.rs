@@ -19,15 +19,17 @@
 mod call;
 mod client;
 
-pub use call::{Call, PdCall, RegionCall, TSO_PATH};
-pub use client::{tso, unary};
-pub use messages::{coprocessor, dag, kv, meta, pd, region_error};
+pub use call::{Call, PdCall, RegionCall, TSO_PATH, WRITE_SST_PATH};
+pub use client::{tso, unary, write_sst};
+pub use messages::{coprocessor, dag, etcd, import, kv, meta, pd, region_error};
 
 // Fields and variants mean what upstream's protocol says; each message documents its surprises.
 #[allow(missing_docs)]
 mod messages {
     pub mod coprocessor;
     pub mod dag;
+    pub mod etcd;
+    pub mod import;
     pub mod kv;
     pub mod meta;
     pub mod pd;

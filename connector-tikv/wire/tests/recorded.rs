@@ -4,11 +4,10 @@
 
 #![cfg(test)]
 
-use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use bytes::Bytes;
-use connector_tikv_wire::{Call, coprocessor, dag, kv, pd};
+use connector_tikv_wire::{Call, coprocessor, dag, import, kv, pd};
 use prost::Message;
 use serde_json::Value;
 
@@ -114,6 +113,7 @@ fn calls_decode_to_their_recorded_fields() {
         check_call::<kv::PessimisticRollbackRequest>,
         check_call::<kv::SplitRegionRequest>,
         check_call::<coprocessor::Request>,
+        check_call::<import::MultiIngestRequest>,
         check_call::<pd::GetMembersRequest>,
         check_call::<pd::GetRegionRequest>,
         check_call::<pd::GetRegionByIDRequest>,
@@ -125,16 +125,17 @@ fn calls_decode_to_their_recorded_fields() {
         check_call::<pd::GetGCSafePointRequest>,
         check_call::<pd::UpdateServiceGCSafePointRequest>,
     ];
-    let mut undefined = BTreeSet::new();
     for record in records("calls.jsonl") {
         if record["call"] == "Tso" {
             check(&decode::<pd::TsoRequest>(&record["request_wire"]), &record["request"]);
             check(&decode::<pd::TsoResponse>(&record["reply_wire"]), &record["reply"]);
-        } else if !checks.iter().any(|check| check(&record)) {
-            undefined.insert(record["call"].as_str().unwrap().to_owned());
+        } else if record["call"] == "Write" {
+            check(&decode::<import::WriteRequest>(&record["request_wire"]), &record["request"]);
+            check(&decode::<import::WriteResponse>(&record["reply_wire"]), &record["reply"]);
+        } else {
+            assert!(checks.iter().any(|check| check(&record)), "{} is not defined", record["call"]);
         }
     }
-    assert_eq!(Vec::from_iter(undefined), ["MultiIngest", "Write"]);
 }
 
 #[test]

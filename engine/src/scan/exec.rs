@@ -4,12 +4,13 @@
 //! that gives each task a piece of every leaf then divides the scan without knowing of it.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 
 use connector_sdk::expr::Expr;
 use connector_sdk::scan::{
-    AnyReader, Batch, Decision, Metrics, Negotiated, Pushdown, Remaining, Scan,
+    AnyReader, Batch, Decision, Metrics, Negotiated, Pushdown, Remaining, Scan, ScanRequest,
 };
 use connector_sdk::{BatchStream, Envelope, Table, eval};
 use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch};
@@ -33,6 +34,7 @@ use tokio::sync::OnceCell;
 
 use super::Source;
 use super::join_keys::JoinKeys;
+use super::reuse::{Kept, Reading, Wanted};
 use crate::error::{Convert, to_datafusion};
 
 /// Reading mostly waits for a server, so each stream keeps this many partitions going.
@@ -62,8 +64,21 @@ struct Shared {
     may_narrow: bool,
     /// The values that joins match, and the keys that they match them with.
     joined: Mutex<Vec<(Expr, Arc<JoinKeys>)>>,
-    /// The scan that those keys made of it, if any. The first stream to read decides for all.
-    narrowed: OnceCell<Option<(Box<dyn Scan>, Batch)>>,
+    request: ScanRequest,
+    /// What the statement's other scans of the table have kept.
+    kept: OnceLock<Arc<Kept>>,
+    /// The first stream to read decides for all.
+    origin: OnceCell<Origin>,
+}
+
+/// Where the rows come from.
+enum Origin {
+    Table {
+        /// The scan that the joins' keys made of it, if any.
+        narrowed: Option<(Box<dyn Scan>, Batch)>,
+        keeping: Option<Arc<Reading>>,
+    },
+    EarlierScan(Vec<RecordBatch>),
 }
 
 impl ScanExec {
@@ -106,7 +121,9 @@ impl ScanExec {
                 && order.is_empty(),
             order,
             joined: Mutex::default(),
-            narrowed: OnceCell::new(),
+            request: source.request.clone(),
+            kept: OnceLock::new(),
+            origin: OnceCell::new(),
         };
         Ok(Self::new(MemorySourceConfig::try_new_exec(&dealt, listing, None)?, Arc::new(shared)))
     }
@@ -135,18 +152,36 @@ impl ScanExec {
 
     /// What it has done, once it has run.
     pub fn report(&self) -> Vec<String> {
-        let Shared { scan, metrics, rows_returned, narrowed, .. } = &*self.shared;
-        let narrowed = narrowed.get().and_then(Option::as_ref).map(|(scan, _)| scan);
+        let Shared { scan, metrics, rows_returned, origin, .. } = &*self.shared;
+        let returned = format!("rows returned: {}", rows_returned.load(Ordering::Relaxed));
+        let narrowed = match origin.get() {
+            Some(Origin::EarlierScan(_)) => {
+                return vec![format!("{returned}, from an earlier scan")];
+            }
+            Some(Origin::Table { narrowed: Some((scan, _)), .. }) => Some(scan),
+            _ => None,
+        };
         let estimate =
             narrowed.unwrap_or(scan).estimated_rows().map(|rows| format!("estimated: {rows}"));
-        let counts = metrics.all().into_iter().map(|(name, count)| format!("{name}: {count}"));
-        let returned = format!("rows returned: {}", rows_returned.load(Ordering::Relaxed));
+        let counts = Some(metrics.to_string()).filter(|counts| !counts.is_empty());
         let counts: Vec<_> = [returned].into_iter().chain(estimate).chain(counts).collect();
         narrowed
             .map(|scan| format!("narrowed to: {}", scan.describe()))
             .into_iter()
             .chain([counts.join(", ")])
             .collect()
+    }
+
+    /// The same for all scans of one table of a statement.
+    pub(super) fn table_address(&self) -> usize {
+        Arc::as_ptr(&self.shared.table).addr()
+    }
+
+    pub(super) fn share(&self, kept: Arc<Kept>) {
+        // The same scans that can be narrowed: all their rows are wanted, and in any order.
+        if self.shared.may_narrow {
+            let _ = self.shared.kept.set(kept);
+        }
     }
 
     /// The table's column that is at `position` here, if a join's keys can narrow the scan by it.
@@ -169,7 +204,7 @@ impl ScanExec {
 }
 
 impl Shared {
-    async fn narrow(&self) -> connector_sdk::Result<Option<(Box<dyn Scan>, Batch)>> {
+    async fn origin(&self, streams: usize) -> connector_sdk::Result<Origin> {
         let known = self
             .joined
             .lock()
@@ -177,10 +212,18 @@ impl Shared {
             .map(|(value, keys)| keys.filters(value))
             .collect::<Result<Vec<_>>>();
         let filters: Vec<_> = known.convert()?.into_iter().flatten().flatten().collect();
-        let narrowed = if filters.is_empty() { None } else { self.scan.narrowed(&filters).await? };
-        let Some(scan) = narrowed else { return Ok(None) };
-        let batch = scan.batch().await?;
-        Ok(Some((scan, batch)))
+        let wanted = |keys: &[Expr]| Wanted::new(&self.request, &self.remaining, keys.to_vec());
+        if let Some(batches) = self.kept.get().and_then(|kept| kept.find(&wanted(&filters))) {
+            return Ok(Origin::EarlierScan(batches));
+        }
+        let scan = if filters.is_empty() { None } else { self.scan.narrowed(&filters).await? };
+        let narrowed = match scan {
+            Some(scan) => Some(scan.batch().await.map(|batch| (scan, batch))?),
+            None => None,
+        };
+        let keys = if narrowed.is_some() { &filters[..] } else { &[] };
+        let keeping = self.kept.get().map(|kept| kept.start(wanted(keys), streams));
+        Ok(Origin::Table { narrowed, keeping })
     }
 
     /// The rows of the partitions that are `listed`, or of this stream's share of a narrowed scan's.
@@ -189,7 +232,18 @@ impl Shared {
         listed: SendableRecordBatchStream,
         (stream, streams): (usize, usize),
     ) -> connector_sdk::Result<BatchStream> {
-        let (reader, partitions) = match self.narrowed.get_or_try_init(|| self.narrow()).await? {
+        let (narrowed, keeping) = match self.origin.get_or_try_init(|| self.origin(streams)).await?
+        {
+            Origin::Table { narrowed, keeping } => {
+                (narrowed, keeping.clone().filter(|it| it.open(stream)))
+            }
+            Origin::EarlierScan(batches) => {
+                let own = batches.iter().skip(stream).step_by(streams);
+                let own: Vec<_> = own.map(|it| self.output(&self.remaining.conform(it)?)).collect();
+                return Ok(stream::iter(own).boxed());
+            }
+        };
+        let (reader, partitions) = match narrowed {
             Some((_, batch)) => (
                 batch.reader.clone(),
                 batch.partitions.iter().skip(stream).step_by(streams).cloned().collect(),
@@ -204,20 +258,27 @@ impl Shared {
                 )
             }
         };
+        let shared = self.clone();
         let open = move |partition: Envelope| {
-            let (shared, reader) = (self.clone(), reader.clone());
+            let (shared, reader) = (shared.clone(), reader.clone());
             let rows = async move {
                 let rows = reader.read_any(&partition, shared.metrics.clone()).await?;
-                Ok::<_, connector_sdk::Error>(rows.map(move |batch| shared.output(&batch?)))
+                Ok::<_, connector_sdk::Error>(rows.map(move |it| shared.remaining.conform(&it?)))
             };
             stream::once(rows).try_flatten().boxed()
         };
-        Ok(stream::iter(partitions).map(open).flatten_unordered(PARTITIONS_AT_ONCE).boxed())
+        let mut rows = stream::iter(partitions).map(open).flatten_unordered(PARTITIONS_AT_ONCE);
+        let noted = stream::poll_fn(move |context| {
+            let item = std::task::ready!(rows.poll_next_unpin(context));
+            keeping.iter().for_each(|reading| reading.note(item.as_ref()));
+            Poll::Ready(item)
+        });
+        Ok(noted.fuse().map(move |batch| self.output(&batch?)).boxed())
     }
 
     /// The columns that the plan wants, under its names for them.
     fn output(&self, batch: &RecordBatch) -> connector_sdk::Result<RecordBatch> {
-        let wanted = eval::select(&self.remaining.output, &self.remaining.conform(batch)?)?;
+        let wanted = eval::select(&self.remaining.output, batch)?;
         self.rows_returned.fetch_add(wanted.num_rows(), Ordering::Relaxed);
         eval::batch_of(self.schema.clone(), wanted.columns().to_vec(), wanted.num_rows())
     }

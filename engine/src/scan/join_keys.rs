@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use crate::error::Convert;
 
 /// Of more keys than this, only the least and the greatest are kept.
-const MOST_KEYS: usize = 65_536;
+const MOST_KEYS: usize = 262_144;
 
 pub(super) struct JoinKeys(Mutex<Gathered>);
 

@@ -5,7 +5,7 @@ use connector_sdk::write::Written;
 use datafusion::dataframe::DataFrame;
 
 use super::Session;
-use crate::sql::{self, Definition, Existing, Insert, Source, Statement};
+use crate::sql::{self, Definition, Existing, Insert, Name, Source, Statement};
 
 /// Rows that are yet to be computed.
 ///
@@ -87,14 +87,30 @@ impl FrameWriter<'_> {
 
     /// The same, with what would follow the name in CREATE TABLE, such as `(PRIMARY KEY (id))`.
     pub async fn create_with(self, definition: &str) -> Result<Written> {
+        let body = definition.into();
+        self.define(|name, rows| Definition::CreateTable {
+            name,
+            if_not_exists: false,
+            body,
+            rows: Some(rows),
+        })
+        .await
+    }
+
+    /// Like [`FrameWriter::create_with`], by the catalog's bulk load.
+    pub async fn bulk_load(self, definition: &str) -> Result<Written> {
+        let body = definition.into();
+        self.define(|name, rows| Definition::BulkLoad { name, if_not_exists: false, body, rows })
+            .await
+    }
+
+    async fn define(self, filled: impl FnOnce(Name, Box<Source>) -> Definition) -> Result<Written> {
         crate::error::refuse([(
             self.greatest.is_some(),
             "choosing among duplicates for a new table",
         )])?;
-        let (name, rows) = (sql::parse_name(&self.table)?, Some(self.frame.source.into()));
-        let create =
-            Definition::CreateTable { name, if_not_exists: false, body: definition.into(), rows };
-        run(self.frame.session, Statement::Define(create), &self.table).await
+        let definition = filled(sql::parse_name(&self.table)?, self.frame.source.into());
+        run(self.frame.session, Statement::Define(definition), &self.table).await
     }
 
     async fn insert(self, existing: Existing) -> Result<Written> {

@@ -32,7 +32,7 @@ impl Session {
     }
 
     pub(super) fn count_step(&mut self, statement: &Statement, text: &str) {
-        let is_begun = self.in_transaction();
+        let (statement, is_begun) = (statement.analyzed(), self.in_transaction());
         let Some(job) = &mut self.job else { return };
         job.checksum = crc32fast::hash(text.split_whitespace().collect::<String>().as_bytes());
         if !is_begun {

@@ -82,6 +82,8 @@ pub struct Session {
     stopped: watch::Receiver<bool>,
     pub(crate) memory_limit: u64,
     pub(crate) written: Option<Written>,
+    /// Present while EXPLAIN ANALYZE runs a write.
+    pub(crate) analysis: Option<statement::Analysis>,
 }
 
 impl Session {
@@ -112,6 +114,7 @@ impl Session {
             stopped: watch::channel(false).1,
             memory_limit: LocalHost::DEFAULT_MEMORY,
             written: None,
+            analysis: None,
         }
     }
 
@@ -178,7 +181,7 @@ impl Session {
         text: &str,
         stop: impl Future<Output = ()>,
     ) -> Result<Output> {
-        self.written = None;
+        (self.written, self.analysis) = (None, None);
         self.count_step(&statement, text);
         self.state.mark_start_execution();
         self.work.start_statement(matches!(statement, Statement::Rollback | Statement::Commit))?;
@@ -231,12 +234,13 @@ impl Session {
         Ok(last)
     }
 
-    async fn run(&mut self, statement: Statement) -> Result<Output> {
+    pub(crate) async fn run(&mut self, statement: Statement) -> Result<Output> {
         match statement {
             Statement::Query(query) => statement::query(self, query).await.map(Output::Rows),
             Statement::Explain { query, analyze } => {
                 statement::explain(self, query, analyze).await.map(Output::Rows)
             }
+            Statement::Analyze(write) => statement::analyze(self, *write).await.map(Output::Rows),
             Statement::Show(listing) => statement::show(self, listing).await.map(Output::Rows),
             Statement::Copy { query, path } => {
                 statement::copy(self, query, &path).await.map(Output::Count)

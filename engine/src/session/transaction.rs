@@ -107,8 +107,12 @@ impl Session {
             assigner.in_zone(&self.zone.clone().map_or_else(|| Zone::named(Zone::UTC), Ok)?);
         let rows = LocalRows::new(rows.into_iter().map(|rows| assigner.apply(rows)));
         let transaction = self.transaction(&target.catalog).await?;
+        let host = match &self.analysis {
+            Some(analysis) => self.host.clone().counting_in(&analysis.writing(target.table.name())),
+            None => self.host.clone(),
+        };
         let Some(begun) = &mut self.work.begun else {
-            return Ok(self.written.insert(write::run(&self.host, write, rows).await?).rows);
+            return Ok(self.written.insert(write::run(&host, write, rows).await?).rows);
         };
         let joint = transaction.joint_writes().ok_or_else(|| {
             Error::unsupported(format!(
@@ -121,7 +125,7 @@ impl Session {
         }
         begun.written.insert(target.name.to_lowercase());
         let writes = begun.writes.take().map_or_else(|| JointWrite::new(joint), Ok)?;
-        let (writes, count) = writes.add(&self.host, write, rows).await?;
+        let (writes, count) = writes.add(&host, write, rows).await?;
         self.written = Some(writes.last().clone());
         begun.writes = Some(writes);
         Ok(count)

@@ -26,8 +26,16 @@ pub(crate) type Name = Vec<String>;
 /// A statement. Within its syntax trees, all names are in lower case.
 pub(crate) enum Statement {
     Query(Query),
-    Explain { query: Query, analyze: bool },
-    Copy { query: Query, path: String },
+    Explain {
+        query: Query,
+        analyze: bool,
+    },
+    /// EXPLAIN ANALYZE of a statement that writes, which is run.
+    Analyze(Box<Statement>),
+    Copy {
+        query: Query,
+        path: String,
+    },
     Insert(Box<Insert>),
     Merge(Box<Merge>),
     Update(Box<ast::Update>),
@@ -36,7 +44,10 @@ pub(crate) enum Statement {
     Check(Vec<Name>),
     Show(Listing),
     Use(Name),
-    Set { name: String, value: String },
+    Set {
+        name: String,
+        value: String,
+    },
     Begin,
     Commit,
     Rollback,
@@ -47,6 +58,17 @@ impl Statement {
     pub fn is_write(&self) -> bool {
         matches!(self, Self::Insert(_) | Self::Merge(_) | Self::Update(_) | Self::Delete(_))
     }
+
+    fn writes_rows(&self) -> bool {
+        use Definition::{BulkLoad, CreateTable};
+        self.is_write()
+            || matches!(self, Self::Define(BulkLoad { .. } | CreateTable { rows: Some(_), .. }))
+    }
+
+    /// The statement that is run.
+    pub fn analyzed(&self) -> &Self {
+        if let Self::Analyze(write) = self { write } else { self }
+    }
 }
 
 /// A `body` is the text after the table's name.
@@ -54,6 +76,7 @@ pub(crate) enum Definition {
     CreateDatabase { name: Name, if_not_exists: bool, options: String },
     DropDatabase { name: Name, if_exists: bool },
     CreateTable { name: Name, if_not_exists: bool, body: String, rows: Option<Box<Source>> },
+    BulkLoad { name: Name, if_not_exists: bool, body: String, rows: Box<Source> },
     DropTables { names: Vec<Name>, if_exists: bool },
     AlterTable { name: Name, body: String },
     Rename { name: Name, to: Name },

@@ -2,6 +2,7 @@
 
 mod check;
 mod define;
+mod explain;
 mod plan;
 mod query;
 mod show;
@@ -10,6 +11,7 @@ mod write;
 
 pub(crate) use check::check;
 pub(crate) use define::define;
-pub(crate) use query::{copy, explain, query};
+pub(crate) use explain::{Analysis, analyze, explain};
+pub(crate) use query::{copy, query};
 pub(crate) use show::show;
 pub(crate) use write::{delete, insert, merge, update};

@@ -27,11 +27,12 @@ use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 
+use super::Analysis;
 use super::tables::Loaded;
 use crate::error::{Convert, refuse};
 use crate::files::Retyped;
 use crate::meaning::{Lineage, Types, stored_in};
-use crate::scan::{narrow_probe_sides, push_down, translate};
+use crate::scan::{narrow_probe_sides, push_down, share_rows, translate};
 use crate::sql::{self, Now, Query, Rewriter};
 use crate::{Session, functions};
 
@@ -45,6 +46,7 @@ pub(super) struct Planned {
     pub metrics: Metrics,
     /// Whether its only table is a file.
     pub reads_one_file: bool,
+    analysis: Option<Analysis>,
 }
 
 impl Planned {
@@ -89,7 +91,15 @@ impl Planned {
             .convert()?;
         let lineage = Lineage::of_plan(&logical);
         let schema = headed(logical.schema().as_arrow(), &query.headings, &spellings, &lineage);
-        Ok(Self { state, logical, schema, lineage, metrics, reads_one_file })
+        Ok(Self {
+            state,
+            logical,
+            schema,
+            lineage,
+            metrics,
+            reads_one_file,
+            analysis: session.analysis.clone(),
+        })
     }
 
     /// For rows whose last columns go into `targets`.
@@ -157,7 +167,10 @@ impl Planned {
         let pushed =
             prune.optimize(push_down(optimized).convert()?, &self.state, |_, _| {}).convert()?;
         let physical = self.state.query_planner().create_physical_plan(&pushed, &self.state).await;
-        physical.and_then(narrow_probe_sides).convert()
+        let physical = physical.and_then(narrow_probe_sides).convert()?;
+        share_rows(&physical).convert()?;
+        self.analysis.iter().for_each(|analysis| analysis.reading(&physical));
+        Ok(physical)
     }
 
     /// The rows as one stream, in the query's order.

@@ -1,12 +1,10 @@
 //! Partitions, and the reader that turns them into rows.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 
-use super::Scan;
+use super::{Metrics, Scan};
 use crate::{BatchStream, Envelope, Payload, Result};
 
 /// Reads partitions. It holds the clients and secrets that partitions must not.
@@ -61,40 +59,5 @@ impl Batch {
 impl Scan for Batch {
     async fn batch(&self) -> Result<Batch> {
         Ok(self.clone())
-    }
-}
-
-/// Counters that readers add to and hosts show. Clones share them.
-#[derive(Clone, Debug, Default)]
-pub struct Metrics(Arc<Mutex<BTreeMap<&'static str, u64>>>, Option<Arc<Self>>);
-
-impl Metrics {
-    /// The counter of bytes that came from the system.
-    pub const BYTES: &'static str = "bytes";
-    /// The counter of requests sent to it.
-    pub const REQUESTS: &'static str = "requests";
-    /// The counter of rows and index entries that it read to answer them.
-    pub const ROWS_READ: &'static str = "rows read";
-
-    /// New counters, whose additions count here too.
-    #[must_use]
-    pub fn part(&self) -> Self {
-        Self(Arc::default(), Some(Arc::new(self.clone())))
-    }
-
-    /// Adds to a counter.
-    pub fn add(&self, name: &'static str, amount: u64) {
-        *self.0.lock().entry(name).or_default() += amount;
-        self.1.iter().for_each(|whole| whole.add(name, amount));
-    }
-
-    /// A counter's value so far.
-    pub fn get(&self, name: &str) -> u64 {
-        self.0.lock().get(name).copied().unwrap_or(0)
-    }
-
-    /// Every counter's value so far.
-    pub fn all(&self) -> BTreeMap<&'static str, u64> {
-        self.0.lock().clone()
     }
 }

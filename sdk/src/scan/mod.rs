@@ -20,7 +20,7 @@ mod remaining;
 
 use async_trait::async_trait;
 
-pub use batch::{AnyReader, Batch, Metrics, Reader};
+pub use batch::{AnyReader, Batch, Reader};
 pub use negotiate::{Decision, Negotiated, Pushdown, ScanRequest, negotiate};
 pub use pushdown::{
     FilterVerdict, PushAggregate, PushColumns, PushFilters, PushLimit, PushTopN, Verdict,
@@ -31,6 +31,7 @@ pub use remaining::{AggregateWork, Remaining};
 
 use crate::Result;
 use crate::expr::{Expr, SortKey};
+pub use crate::metrics::Metrics;
 
 /// A table that can be scanned.
 pub trait Reads: Send + Sync {

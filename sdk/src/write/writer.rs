@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 
+use crate::scan::Metrics;
 use crate::{BatchStream, Envelope, Error, Payload, Result};
 
 /// Runs a write's tasks. It holds the clients and secrets that specs must not.
@@ -49,6 +50,8 @@ pub struct Task {
     pub input: BatchStream,
     /// Where rows for the next stage go.
     pub output: Output,
+    /// Where it counts its work.
+    pub metrics: Metrics,
 }
 
 impl Task {
@@ -60,7 +63,7 @@ impl Task {
         input: BatchStream,
         output: Output,
     ) -> Self {
-        Self { id: TaskId { stage, index, attempt }, input, output }
+        Self { id: TaskId { stage, index, attempt }, input, output, metrics: Metrics::default() }
     }
 }
 

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use connector_tikv_format::key::prefix_successor;
-use connector_tikv_wire::coprocessor::{KeyRange, REQUEST_TYPE_DAG, Request, Response};
+use connector_tikv_wire::coprocessor::{
+    ChecksumResponse, KeyRange, REQUEST_TYPE_CHECKSUM, REQUEST_TYPE_DAG, Request, Response,
+};
 use connector_tikv_wire::dag::{self, DAGRequest, SelectResponse};
 use connector_tikv_wire::region_error;
 use prost::Message;
@@ -26,14 +28,43 @@ const MAX_WARNINGS: usize = 64;
 const DIVISION_BY_ZERO: i32 = 1365;
 
 pub fn handle(shard: &Shard<'_>, request: Request) -> Answer<Response> {
-    let (page, range) = match run(shard, &request) {
+    let answered = match request.tp {
+        REQUEST_TYPE_CHECKSUM => checksum(shard, &request).map(|sum| (sum.encode_to_vec(), None)),
+        _ => run(shard, &request).map(|(page, range)| (page.encode_to_vec(), range)),
+    };
+    let (data, range) = match answered {
         Ok(outcome) => outcome,
         Err(Halt::Sql(error)) => {
-            (SelectResponse { error: Some(*error), ..Default::default() }, None)
+            (SelectResponse { error: Some(*error), ..Default::default() }.encode_to_vec(), None)
         }
         Err(Halt::Store(failure)) => return Err(*failure),
     };
-    Ok(Response { data: page.encode_to_vec().into(), range, ..Default::default() })
+    Ok(Response { data: data.into(), range, ..Default::default() })
+}
+
+fn checksum(shard: &Shard<'_>, request: &Request) -> Eval<ChecksumResponse> {
+    let (reader, mut sum) = (Reader::new(shard, request.start_ts)?, ChecksumResponse::default());
+    for range in &request.ranges {
+        check_range(shard, range)?;
+        let span = Span { start: &range.start, end: &range.end };
+        let stopped = shard.state.storage.visit(span, false, |history| {
+            match reader.value(history) {
+                Ok(Some(value)) => {
+                    let mut digest = crc64fast::Digest::new();
+                    digest.write(history.key());
+                    digest.write(value);
+                    sum.checksum ^= digest.sum64();
+                    sum.total_kvs += 1;
+                    sum.total_bytes += (history.key().len() + value.len()) as u64;
+                }
+                Ok(None) => {}
+                Err(failure) => return ControlFlow::Break(failure),
+            }
+            ControlFlow::Continue(())
+        });
+        stopped.break_value().map_or(Ok(()), Err)?;
+    }
+    Ok(sum)
 }
 
 /// The page, and the range that it covers unless it is the last.

@@ -132,6 +132,10 @@ impl Regions {
         &known[known.partition_point(|region| !region.encoded_span().ends_after(encoded_key))..]
     }
 
+    pub fn epoch_of(&self, id: u64) -> Option<meta::RegionEpoch> {
+        self.all.iter().find(|region| region.id == id)?.meta().region_epoch
+    }
+
     pub fn add_learners(&mut self) {
         self.all.iter_mut().for_each(|region| region.has_learner = true);
     }

@@ -1,7 +1,7 @@
 //! Routing PD's calls.
 
 use connector_tikv_wire::pd::{self, ErrorType};
-use connector_tikv_wire::{Call, PdCall, TSO_PATH, region_error};
+use connector_tikv_wire::{Call, PdCall, TSO_PATH, etcd, region_error};
 use futures::TryStreamExt;
 use tonic::server::Grpc;
 use tonic::{Status, Streaming};
@@ -27,8 +27,21 @@ pub(super) fn route(endpoint: Endpoint, request: HttpRequest) -> Responding {
         pd::UpdateServiceGCSafePointRequest::PATH => {
             serve(endpoint, request, calls::update_service_safe_point)
         }
+        etcd::RangeRequest::PATH => endpoint.unary(request, read_etcd),
         path => unimplemented(path),
     }
+}
+
+fn read_etcd(
+    state: &State,
+    request: etcd::RangeRequest,
+    _injected: Option<region_error::Error>,
+) -> Result<etcd::RangeResponse, Status> {
+    let all = state.etcd.lock().clone().into_iter();
+    let within = all.filter(|(key, _)| (&request.key..&request.range_end).contains(&key));
+    Ok(etcd::RangeResponse {
+        kvs: within.map(|(key, value)| etcd::KeyValue { key, value }).collect(),
+    })
 }
 
 fn serve<C: PdCall>(

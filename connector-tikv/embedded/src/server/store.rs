@@ -1,13 +1,19 @@
 //! Routing a store's calls.
 
+use connector_tikv_wire::import::{MultiIngestRequest, WriteRequest};
 use connector_tikv_wire::kv::{self, KeyError};
-use connector_tikv_wire::{Call, RegionCall, coprocessor as cop, region_error};
-use tonic::Status;
+use connector_tikv_wire::{Call, RegionCall, WRITE_SST_PATH, coprocessor as cop, region_error};
+use futures::TryStreamExt;
+use tonic::server::Grpc;
+use tonic::{Status, Streaming};
+use tonic_prost::ProstCodec;
 
-use super::{Endpoint, HttpRequest, Responding, refuse, unimplemented};
+use super::{Endpoint, Handler, HttpRequest, Responding, refuse, unimplemented};
 use crate::coprocessor;
 use crate::state::State;
-use crate::store::{Answer, Failure, Shard, commit, pessimistic, prewrite, read, resolve, split};
+use crate::store::{
+    Answer, Failure, Shard, commit, import, pessimistic, prewrite, read, resolve, split,
+};
 
 /// The calls that a follower may serve.
 const READS: [&str; 4] =
@@ -49,6 +55,13 @@ pub(super) fn route(endpoint: Endpoint, store: u64, request: HttpRequest) -> Res
                 reply.other_error = error.abort;
             })
         }
+        WRITE_SST_PATH => write_file(endpoint, store, request),
+        MultiIngestRequest::PATH => {
+            serve(endpoint, store, request, import::ingest, |reply, error| {
+                reply.error =
+                    Some(region_error::Error { message: error.abort, ..Default::default() });
+            })
+        }
         "/tikvpb.Tikv/BatchCoprocessor" => refuse(crash(&endpoint.state, "BatchCoprocessor")),
         path => unimplemented(path),
     }
@@ -80,6 +93,24 @@ fn serve<C: RegionCall>(
             Err(Failure::Folder(error)) => Err(error.into()),
         }
     })
+}
+
+/// The whole stream counts as one request, a `Vec` of its messages.
+fn write_file(endpoint: Endpoint, store: u64, request: HttpRequest) -> Responding {
+    let work = move |state: &State, requests, injected: Option<region_error::Error>| match injected
+    {
+        Some(error) => Err(Status::unknown(error.message)),
+        None => import::write(state, store, requests),
+    };
+    let handler = Handler(move |request: tonic::Request<Streaming<WriteRequest>>| {
+        let endpoint = endpoint.clone();
+        async move {
+            let requests: Vec<_> = request.into_inner().try_collect().await?;
+            endpoint.answer("Write", requests, work).await.map(tonic::Response::new)
+        }
+    });
+    let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(usize::MAX);
+    Box::pin(async move { Ok(grpc.client_streaming(handler, request).await) })
 }
 
 fn crash(state: &State, reason: &str) -> Status {

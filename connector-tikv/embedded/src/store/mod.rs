@@ -2,6 +2,7 @@
 
 pub mod commit;
 mod failure;
+pub mod import;
 pub mod pessimistic;
 pub mod prewrite;
 pub mod read;
@@ -79,10 +80,19 @@ impl Shard<'_> {
 
     /// Applies the changes that `plan` lists, as one Raft entry would.
     fn write<T>(&self, plan: impl FnOnce(&Tree, &mut Vec<Change>) -> Answer<T>) -> Answer<T> {
+        self.write_past_raft(|tree, changes| {
+            let outcome = plan(tree, changes)?;
+            self.check_entry_size(changes).map(|()| outcome)
+        })
+    }
+
+    fn write_past_raft<T>(
+        &self,
+        plan: impl FnOnce(&Tree, &mut Vec<Change>) -> Answer<T>,
+    ) -> Answer<T> {
         let mut growth = None;
         let outcome = self.state.storage.write(|tree, changes| {
             let outcome = plan(tree, changes)?;
-            self.check_entry_size(changes)?;
             for change in changes.iter() {
                 if let Change::Lock { key, value, .. } | Change::Write { key, value, .. } = change {
                     growth.get_or_insert_with(|| (key.clone(), 0)).1 += key.len() + value.len();

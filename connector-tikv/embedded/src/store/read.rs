@@ -96,7 +96,7 @@ pub fn scan(shard: &Shard<'_>, request: kv::ScanRequest) -> Answer<kv::ScanRespo
     if starts_outside || ends_outside {
         let reason = format!("InvalidReqRange: the scan leaves region {}", shard.region.id);
         let pair = failed_pair(Failure::abort(reason))?;
-        let error = pair.error.clone();
+        let error = pair.error.as_deref().cloned();
         return Ok(kv::ScanResponse { region_error: None, error, pairs: vec![pair] });
     }
     if request.limit == 0 || (request.reverse && from.is_empty()) {
@@ -129,7 +129,7 @@ pub fn scan(shard: &Shard<'_>, request: kv::ScanRequest) -> Answer<kv::ScanRespo
 /// A pair that reports an error has no key of its own.
 fn failed_pair(failure: Failure) -> Answer<KvPair> {
     match failure {
-        Failure::Key(error) => Ok(KvPair { error: Some(*error), ..Default::default() }),
+        Failure::Key(error) => Ok(KvPair { error: Some(error), ..Default::default() }),
         other => Err(other),
     }
 }

@@ -2,8 +2,10 @@
 
 mod choice;
 mod estimate;
+mod method;
 mod partitions;
 mod path;
+mod pieces;
 mod recipe;
 mod spans;
 mod values;
@@ -16,6 +18,7 @@ use connector_sdk::expr::{Expr, Function, SortKey};
 use connector_sdk::scan::{Batch, Scan};
 
 use choice::Choice;
+pub(super) use method::is_dearer_than_rows;
 use partitions::Partitioning;
 use path::Path;
 use recipe::Columns;
@@ -28,7 +31,10 @@ use crate::catalog::{Statistics, Subject, TikvTable};
 use crate::cluster::KeyRange;
 
 /// The longest list of a join's keys that TiKV is asked to check every row against.
-const MOST_KEYS_CHECKED: usize = 10_000;
+const MOST_KEYS_CHECKED: usize = 50_000;
+/// How many rows a scan reads in the time that TiKV takes to seek one of a join's keys, or to get
+/// ready to check one.
+const ROWS_A_KEY: f64 = 5.0;
 /// Below this many keys, one task that asks all their regions at once beats a task for each.
 const FEW_KEYS: f64 = 20_000.0;
 
@@ -48,6 +54,8 @@ pub(super) struct TikvScan {
     partitions: Vec<Vec<KeyRange>>,
     description: String,
     is_ordered: bool,
+    /// How many keys it reads, if statistics tell.
+    keys: Option<f64>,
     rows: f64,
     statistics: Option<Arc<Statistics>>,
 }
@@ -71,8 +79,13 @@ impl TikvScan {
 
         let is_scattered = choice.path.is_by_points() || choice.looks_up();
         let is_by_runs = choice.descending.is_some() || (choice.keys < FEW_KEYS && is_scattered);
-        let partitions =
-            std::mem::take(if is_by_runs { &mut choice.runs } else { &mut choice.regions });
+        let partitions = match std::mem::take(&mut choice.regions) {
+            _ if is_by_runs => std::mem::take(&mut choice.runs),
+            regions if recipe.likely.is_some() => regions,
+            regions => {
+                pieces::cut(wanted.table.transaction.snapshot(), regions, choice.keys).await?
+            }
+        };
         let (is_ordered, statistics) =
             (choice.descending.is_some() && as_asked.aggregation.is_none(), estimator.statistics);
         let mut scan = Self {
@@ -80,6 +93,7 @@ impl TikvScan {
             partitions,
             description,
             is_ordered,
+            keys: statistics.is_some().then_some(choice.keys),
             rows: choice.rows,
             statistics,
             wanted: as_asked,
@@ -201,7 +215,11 @@ impl Scan for TikvScan {
 
     async fn narrowed(&self, filters: &[Expr]) -> Result<Option<Box<dyn Scan>>> {
         let mut wanted = self.wanted.clone();
-        for filter in filters.iter().map(stored) {
+        let is_too_long = |filter: &&Expr| {
+            matches!((filter, self.keys), (Expr::In(_, list), Some(keys))
+                if list.len() as f64 > FEW_KEYS && list.len() as f64 * ROWS_A_KEY > keys)
+        };
+        for filter in filters.iter().filter(|filter| !is_too_long(filter)).map(stored) {
             // Checking rows costs TiKV too, so it is worth it only if most of them fail.
             let is_selective = |field: &connector_sdk::arrow::datatypes::FieldRef, keys: usize| {
                 keys <= MOST_KEYS_CHECKED

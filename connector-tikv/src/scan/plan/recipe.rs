@@ -10,6 +10,7 @@ use connector_tikv_format::Form;
 use connector_tikv_format::schema::{ColumnInfo, TypeCode};
 
 use super::choice::Choice;
+use super::method::Plain;
 use super::path::Path;
 use crate::catalog::TikvTable;
 use crate::error::FromFormat;
@@ -18,12 +19,11 @@ use crate::scan::builder::Wanted;
 use crate::scan::coprocessor::{Source, Steps, Translator, handle_as_stored, request};
 use crate::scan::read::{Entries, Lookup, MOST_REGIONS_AT_ONCE, Method, Recipe, Request};
 
-/// Sending a whole row as it is costs TiKV about as much as taking this many columns out of it.
-const COLUMNS_WORTH_A_ROW: usize = 4;
 /// So few rows cost less to send whole than a request costs to build.
 const FEW_ROWS: f64 = 256.0;
 
 /// The stored columns that are fetched for the wanted ones, and the virtual ones computed from them.
+#[derive(Clone)]
 pub(super) struct Columns<'a> {
     pub stored: Vec<&'a ColumnInfo>,
     generated: Vec<Generated>,
@@ -69,8 +69,22 @@ struct Work<'a> {
 pub(super) fn reading(
     wanted: &Wanted,
     choice: &Choice,
+    columns: Columns,
+    physical_ids: &[i64],
+) -> Result<Recipe> {
+    let recipe = |may_be_raw| by_method(wanted, choice, columns.clone(), physical_ids, may_be_raw);
+    let cheapest = recipe(true)?;
+    let fallback = (!cheapest.filters.is_empty()).then(|| recipe(false)).transpose()?;
+    let fallback = fallback.filter(|it| matches!(it.method, Method::Coprocessor(_)));
+    Ok(Recipe { fallback: fallback.map(Arc::new), ..cheapest })
+}
+
+fn by_method(
+    wanted: &Wanted,
+    choice: &Choice,
     mut columns: Columns,
     physical_ids: &[i64],
+    may_be_raw: bool,
 ) -> Result<Recipe> {
     let (table, path) = (&wanted.table, &choice.path);
     let (descending, is_in_order) =
@@ -94,19 +108,18 @@ pub(super) fn reading(
     };
 
     let by_points = choice.looks_up() || path.is_by_points();
-    let is_plain = filters.is_empty()
-        && work.top_n.is_empty()
-        && work.aggregation.is_none()
-        && !choice.is_covering;
-    // A raw row brings every column over the network, and a raw scan takes one range at a time.
-    let (count, all) = (columns.stored.len(), table.schema.fields().len());
-    let is_mostly_wanted = count > COLUMNS_WORTH_A_ROW && count * 2 >= all;
+    let is_plain = work.top_n.is_empty() && work.aggregation.is_none() && !choice.is_covering;
+    let passing = if filters.is_empty() { 1.0 } else { choice.rows / choice.keys.max(1.0) };
+    let each_row = Plain { returned: &columns.stored, filters: &filters, passing };
     let is_cheaper_raw = match by_points {
-        true => is_mostly_wanted || choice.keys <= FEW_ROWS,
-        false => is_mostly_wanted && choice.regions.iter().all(|ranges| ranges.len() == 1),
+        true => filters.is_empty() && (choice.keys <= FEW_ROWS || each_row.is_cheaper_raw(table)),
+        // A raw scan takes one range at a time.
+        false => {
+            choice.regions.iter().all(|ranges| ranges.len() == 1) && each_row.is_cheaper_raw(table)
+        }
     };
     // Stores before 8.4 refuse a VECTOR column.
-    let method = if (is_plain && is_cheaper_raw)
+    let method = if (may_be_raw && is_plain && is_cheaper_raw)
         || columns.stored.iter().any(|column| column.field_type.code == TypeCode::VECTOR)
     {
         Method::Raw { table: table.definition.clone(), by_points }
@@ -186,6 +199,7 @@ fn plain(table: &TikvTable, method: Method, output: SchemaRef) -> Recipe {
         descending: false,
         regions_at_once: MOST_REGIONS_AT_ONCE,
         lookup: None,
+        fallback: None,
         method,
         fetched: output.clone(),
         filters: Vec::new(),

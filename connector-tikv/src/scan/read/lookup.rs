@@ -122,8 +122,8 @@ impl Rounds {
     async fn next_keys(&mut self) -> Result<Option<Vec<Bytes>>> {
         match (&self.lookup.entries, &self.source) {
             (Entries::Local { handle, .. }, Some(source)) => {
-                let handles = self.pages.next(&self.reading, source).await?;
-                handles.map(|handles| self.record_keys(handle, &handles)).transpose()
+                let page = self.pages.fetch(&self.reading, source).await?;
+                page.map(|page| self.record_keys(handle, &source.decode(&page)?)).transpose()
             }
             (Entries::Global { columns, by_points, partitions }, _) => {
                 let Some(pairs) = self.pages.next_pairs(&self.reading, *by_points).await? else {

@@ -3,6 +3,7 @@
 mod lookup;
 mod pages;
 
+use std::future::ready;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,22 +13,21 @@ use connector_sdk::expr::Expr;
 use connector_sdk::scan::{Metrics, Reader};
 use connector_sdk::{BatchStream, Error, Payload, Result, eval};
 use connector_tikv_format::key::table_id;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 pub(super) use lookup::{Entries, Lookup};
 pub(super) use pages::{Method, Request};
-use pages::{Pages, Source};
+use pages::{Page, Pages, Source};
 
 use crate::catalog::PARTITION_ID;
 use crate::cluster::{Cluster, Cursor, KeyRange, Replica, Snapshot};
 use crate::rows::Generated;
 
 pub(super) const MOST_REGIONS_AT_ONCE: usize = 8;
-/// How many pages of each region may wait their turn.
-const PAGES_AHEAD: usize = 2;
 
 /// Key ranges of rows or of an index. Their rows come in the order of the keys.
 #[derive(Serialize, Deserialize)]
@@ -48,6 +48,9 @@ pub(super) struct Recipe {
     /// Present if the ranges are those of an index, whose entries lead to the rows.
     pub lookup: Option<Lookup>,
     pub method: Method,
+    /// For a page of raw rows that fails. The cause may be a row that the filters leave out, such
+    /// as one with a zero date, so the page is read again with them in TiKV.
+    pub fallback: Option<Arc<Recipe>>,
     /// The columns that the method gives.
     pub fetched: SchemaRef,
     /// The filters that it does not run.
@@ -76,9 +79,8 @@ impl Reader for TikvReader {
         Partition { ranges, recipe }: Partition,
         metrics: Metrics,
     ) -> Result<BatchStream> {
-        let snapshot = Snapshot::new(self.0.clone(), recipe.ts).on(recipe.replica);
-        let source = Source::new(&recipe.method, &recipe.fetched, recipe.zero_dates)?;
-        let reading = Arc::new(Reading { snapshot, metrics, source, recipe: recipe.clone() });
+        let snapshot = Snapshot::new(self.0.counting_in(&metrics), recipe.ts).on(recipe.replica);
+        let reading = Reading::new(snapshot.into(), metrics, recipe.clone())?;
         let batches = match &recipe.lookup {
             Some(lookup) => lookup.read(reading, ranges)?,
             None if recipe.likely.is_some() => reading.rows(ranges, recipe.descending),
@@ -102,14 +104,18 @@ impl Reader for TikvReader {
 
 /// What the requests of one partition share.
 struct Reading {
-    snapshot: Snapshot,
+    snapshot: Arc<Snapshot>,
     metrics: Metrics,
     source: Source,
     recipe: Arc<Recipe>,
 }
 
 impl Reading {
-    /// Sends each request only when its rows are asked for.
+    fn new(snapshot: Arc<Snapshot>, metrics: Metrics, recipe: Arc<Recipe>) -> Result<Arc<Self>> {
+        let source = Source::new(&recipe.method, &recipe.fetched, recipe.zero_dates)?;
+        Ok(Arc::new(Self { snapshot, metrics, source, recipe }))
+    }
+
     fn rows(self: Arc<Self>, mut ranges: Vec<KeyRange>, descending: bool) -> BatchStream {
         if self.recipe.generated.iter().all(|it| it.column.id != PARTITION_ID.id) {
             return self.rows_of(Cursor::new(ranges, descending), 0);
@@ -127,16 +133,31 @@ impl Reading {
 
     fn rows_of(self: Arc<Self>, cursor: Cursor, partition_id: i64) -> BatchStream {
         let pages = Pages::new(cursor, self.recipe.likely.filter(|_| self.recipe.lookup.is_none()));
-        let batches = stream::try_unfold((self, pages), move |(reading, mut pages)| async move {
-            while let Some(fetched) = pages.next(&reading, &reading.source).await? {
-                let batch = reading.finish(&fetched, partition_id)?;
-                if batch.num_rows() > 0 {
-                    return Ok(Some((batch, (reading, pages))));
-                }
-            }
-            Ok(None)
+        let is_all_wanted = self.recipe.likely.is_none() && self.recipe.lookup.is_none();
+        let fetched =
+            stream::try_unfold((self.clone(), pages), |(reading, mut pages)| async move {
+                let page = pages.fetch(&reading, &reading.source).await?;
+                Ok(page.map(|page| ((page, pages.is_done()), (reading, pages))))
+            });
+        // A read of one page has nothing to overlap, so the task starts only after the first.
+        let fetched = fetched.boxed().into_future().map(move |(first, rest)| {
+            let goes_on = is_all_wanted && matches!(first, Some(Ok((_, false))));
+            stream::iter(first).chain(if goes_on { read_ahead(rest) } else { rest })
         });
-        batches.boxed()
+        let batches =
+            fetched.flatten_stream().map_ok(move |(page, _)| self.decode(&page, partition_id));
+        batches.try_flatten().try_filter(|batch| ready(batch.num_rows() > 0)).boxed()
+    }
+
+    fn decode(&self, page: &Page, partition_id: i64) -> BatchStream {
+        let rows = self.source.decode(page).and_then(|rows| self.finish(&rows, partition_id));
+        let (Err(_), Some(recipe), Some(keys)) = (&rows, &self.recipe.fallback, page.keys()) else {
+            return stream::iter([rows]).boxed();
+        };
+        match Self::new(self.snapshot.clone(), self.metrics.clone(), recipe.clone()) {
+            Ok(again) => again.rows_of(Cursor::new(vec![keys], recipe.descending), partition_id),
+            Err(error) => stream::iter([Err(error)]).boxed(),
+        }
     }
 
     /// The same rows in the same order, but several regions are read at once.
@@ -154,7 +175,7 @@ impl Reading {
         let at_once = self.recipe.regions_at_once.max(1);
         let started =
             groups.into_iter().map(move |ranges| read_ahead(self.clone().rows(ranges, descending)));
-        Ok(stream::iter(started).map(std::future::ready).buffered(at_once).flatten().boxed())
+        Ok(stream::iter(started).map(ready).buffered(at_once).flatten().boxed())
     }
 
     fn finish(&self, fetched: &RecordBatch, partition_id: i64) -> Result<RecordBatch> {
@@ -171,9 +192,12 @@ impl Reading {
     }
 }
 
-/// Reads `batches` on a task of their own, which ends when the stream is dropped.
-fn read_ahead(mut batches: BatchStream) -> BatchStream {
-    let (sender, receiver) = mpsc::channel(PAGES_AHEAD);
+/// Reads `batches` on a task of their own, which keeps a little ahead, and ends when the stream is
+/// dropped.
+fn read_ahead<T: Send + 'static>(
+    mut batches: BoxStream<'static, Result<T>>,
+) -> BoxStream<'static, Result<T>> {
+    let (sender, receiver) = mpsc::channel(1);
     let mut task = JoinSet::new();
     task.spawn(async move {
         while let Some(batch) = batches.next().await {

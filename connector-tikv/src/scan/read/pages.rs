@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use connector_sdk::arrow::array::{AsArray, RecordBatch};
+use connector_sdk::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use connector_sdk::arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use connector_sdk::scan::Metrics;
 use connector_sdk::{Error, Result, eval};
 use connector_tikv_format::key::{Handle, record_key, table_id};
 use connector_tikv_format::{ChunkDecoder, Form, RowDecoder, ZeroDates};
-use connector_tikv_wire::dag::{EncodeType, SelectResponse};
+use connector_tikv_wire::dag::{Chunk, EncodeType, SelectResponse};
 use connector_tikv_wire::kv::KvPair;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
 use crate::catalog::Definition;
-use crate::cluster::{Cursor, KeyRange};
+use crate::cluster::{Cursor, KeyRange, key_after};
 use crate::error::FromFormat;
 
 /// Pages start small, since rows may be wide and few may be wanted, and grow towards this size.
@@ -75,6 +75,52 @@ impl Source {
         };
         Ok(Self { schema: schema.clone(), decoder })
     }
+
+    pub fn decode(&self, page: &Page) -> Result<RecordBatch> {
+        let (columns, rows) = match (&self.decoder, page) {
+            (Decoder::Raw { rows, .. }, Page::Pairs(pairs)) => {
+                let columns =
+                    rows.decode(pairs.iter().map(|pair| (&pair.key[..], &pair.value[..]))).sdk()?;
+                // The decoder labels every TIMESTAMP with UTC.
+                let columns = columns.iter().zip(self.schema.fields());
+                let columns = columns.map(|(values, field)| eval::cast(values, field.data_type()));
+                (columns.collect::<Result<_>>()?, pairs.len())
+            }
+            (Decoder::Chunks(decoder, request), Page::Chunks(chunks)) => {
+                let mut columns =
+                    decoder.decode(chunks.iter().map(|it| &it.rows_data[..])).sdk()?;
+                let rows = match request.forms.is_empty() {
+                    true => counted(columns.pop()),
+                    false => columns.first().map_or(0, |column| column.len()),
+                };
+                (columns, rows)
+            }
+            _ => return Err(Error::internal("a page is not of its request's kind")),
+        };
+        eval::batch_of(self.schema.clone(), columns, rows)
+    }
+}
+
+fn counted(counts: Option<ArrayRef>) -> usize {
+    let counts = counts.iter().filter_map(|it| it.as_primitive_opt::<Int64Type>());
+    counts
+        .flat_map(|it| it.values())
+        .fold(0, |sum, count| sum.saturating_add(*count as u32 as usize))
+}
+
+/// An answer that is not yet decoded. It may have no rows.
+pub(super) enum Page {
+    Pairs(Vec<KvPair>),
+    Chunks(Vec<Chunk>),
+}
+
+impl Page {
+    /// From the least of its pairs to the greatest.
+    pub fn keys(&self) -> Option<KeyRange> {
+        let Self::Pairs(pairs) = self else { return None };
+        let (first, last) = (&pairs.first()?.key, &pairs.last()?.key);
+        Some(first.min(last).clone()..key_after(first.max(last)))
+    }
 }
 
 /// Where a read has got to, and how many rows its next page asks for.
@@ -88,33 +134,18 @@ impl Pages {
         Self { cursor, rows: likely_rows.unwrap_or(FIRST_PAGE_ROWS).clamp(1, FIRST_PAGE_ROWS) }
     }
 
-    /// `None` at the end. A page may have no rows.
-    pub async fn next(
-        &mut self,
-        reading: &Reading,
-        source: &Source,
-    ) -> Result<Option<RecordBatch>> {
-        let (chunks, request) = match &source.decoder {
-            Decoder::Raw { rows, by_points } => {
-                let Some(pairs) = self.next_pairs(reading, *by_points).await? else {
-                    return Ok(None);
-                };
-                let columns =
-                    rows.decode(pairs.iter().map(|pair| (&pair.key[..], &pair.value[..]))).sdk()?;
-                // The decoder labels every TIMESTAMP with UTC.
-                let columns = columns
-                    .iter()
-                    .zip(source.schema.fields())
-                    .map(|(values, field)| eval::cast(values, field.data_type()));
-                return eval::batch_of(
-                    source.schema.clone(),
-                    columns.collect::<Result<_>>()?,
-                    pairs.len(),
-                )
-                .map(Some);
+    pub fn is_done(&self) -> bool {
+        self.cursor.next().is_none()
+    }
+
+    /// `None` at the end.
+    pub async fn fetch(&mut self, reading: &Reading, source: &Source) -> Result<Option<Page>> {
+        let request = match &source.decoder {
+            Decoder::Raw { by_points, .. } => {
+                return Ok(self.next_pairs(reading, *by_points).await?.map(Page::Pairs));
             }
-            Decoder::Chunks(..) if self.cursor.next().is_none() => return Ok(None),
-            Decoder::Chunks(chunks, request) => (chunks, request),
+            Decoder::Chunks(..) if self.is_done() => return Ok(None),
+            Decoder::Chunks(_, request) => request,
         };
         let paging_size = if request.is_paged { self.rows as u64 } else { 0 };
         let adjust = |range| if request.scans_int_handles { from_whole_key(range) } else { range };
@@ -123,21 +154,12 @@ impl Pages {
             .coprocessor_page(&request.dag, &mut self.cursor, paging_size, adjust)
             .await?;
         let answer = answer(data.clone())?;
-        let mut columns =
-            chunks.decode(answer.chunks.iter().map(|chunk| &chunk.rows_data[..])).sdk()?;
-        let mut rows = columns.first().map_or(0, |column| column.len());
-        if request.forms.is_empty() {
-            let counts = columns
-                .pop()
-                .and_then(|counts| Some(counts.as_primitive_opt::<Int64Type>()?.values().clone()));
-            rows = counts
-                .iter()
-                .flatten()
-                .fold(0, |sum: usize, count| sum.saturating_add(*count as u32 as usize));
-        }
+        // A chunk begins with its number of rows.
+        let counts = answer.chunks.iter().filter_map(|chunk| chunk.rows_data.first_chunk());
+        let rows = counts.map(|count| u32::from_le_bytes(*count) as usize).sum();
         let scanned = answer.execution_summaries.first().map_or(0, |scan| scan.num_produced_rows);
         self.account(reading, rows, data.len(), scanned).await?;
-        eval::batch_of(source.schema.clone(), columns, rows).map(Some)
+        Ok(Some(Page::Chunks(answer.chunks)))
     }
 
     pub async fn next_pairs(
@@ -164,7 +186,6 @@ impl Pages {
     ) -> Result<()> {
         // Before any row is handed on: a consumer with a limit never comes to the end.
         reading.snapshot.cluster.check_not_collected(reading.snapshot.ts).await?;
-        reading.metrics.add(Metrics::REQUESTS, 1);
         reading.metrics.add(Metrics::BYTES, bytes as u64);
         reading.metrics.add(Metrics::ROWS_READ, scanned);
         self.rows = match rows {

@@ -7,6 +7,8 @@ use crate::{kv, region_error};
 
 /// The [`Request::tp`] whose `data` is a [`DAGRequest`](crate::dag::DAGRequest).
 pub const REQUEST_TYPE_DAG: i64 = 103;
+/// The [`Request::tp`] that takes no `data`, and is answered with a [`ChecksumResponse`].
+pub const REQUEST_TYPE_CHECKSUM: i64 = 105;
 
 /// Raw keys from `start` up to, but not including, `end`.
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -47,4 +49,15 @@ pub struct Response {
     pub other_error: String,
     #[prost(message, optional, tag = "5")]
     pub range: Option<KeyRange>,
+}
+
+/// Of the pairs in some ranges: the XOR of the CRC-64/XZ of each key followed by its value.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct ChecksumResponse {
+    #[prost(uint64, tag = "1")]
+    pub checksum: u64,
+    #[prost(uint64, tag = "2")]
+    pub total_kvs: u64,
+    #[prost(uint64, tag = "3")]
+    pub total_bytes: u64,
 }

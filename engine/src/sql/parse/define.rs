@@ -12,6 +12,14 @@ impl Words<'_> {
     pub(super) fn definition(&mut self) -> Parsed<Option<Definition>> {
         Ok(Some(if self.take(&[CREATE, TABLE]) {
             self.create_table()?
+        } else if self.take_word("bulk") {
+            self.parser.expect_keywords(&[LOAD, TABLE])?;
+            let Definition::CreateTable { name, if_not_exists, body, rows: Some(rows) } =
+                self.create_table()?
+            else {
+                return self.parser.expected("AS and a query", self.parser.peek_token());
+            };
+            Definition::BulkLoad { name, if_not_exists, body, rows }
         } else if self.take(&[CREATE, DATABASE]) || self.take(&[CREATE, SCHEMA]) {
             let if_not_exists = self.take(&[IF, NOT, EXISTS]);
             Definition::CreateDatabase { if_not_exists, name: self.name()?, options: self.rest() }

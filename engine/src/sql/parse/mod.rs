@@ -88,8 +88,11 @@ impl<'a> Words<'a> {
             Statement::Show(listing)
         } else if self.take(&[EXPLAIN]) {
             let analyze = self.take(&[ANALYZE]);
-            if self.is_at(&[INSERT, REPLACE, UPDATE, DELETE, MERGE]) {
-                return Ok(None);
+            if self.is_at(&[INSERT, REPLACE, UPDATE, DELETE, MERGE, CREATE])
+                || self.is_at_word("bulk")
+            {
+                let write = self.statement()?.filter(|it| analyze && it.writes_rows());
+                return Ok(write.map(|write| Statement::Analyze(write.into())));
             }
             Statement::Explain { query: self.query()?, analyze }
         } else if self.is_at(&[INSERT, REPLACE]) {
@@ -224,9 +227,13 @@ impl<'a> Words<'a> {
     }
 
     /// For a word that sqlparser has no keyword for.
+    fn is_at_word(&self, wanted: &str) -> bool {
+        matches!(&self.parser.peek_token_ref().token,
+            Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+    }
+
     fn take_word(&mut self, wanted: &str) -> bool {
-        let is_next = matches!(&self.parser.peek_token_ref().token,
-            Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+        let is_next = self.is_at_word(wanted);
         if is_next {
             self.parser.advance_token();
         }

@@ -1,4 +1,4 @@
-//! CREATE TABLE … AS. The rows stream into a table of another name, which is renamed once it is full.
+//! CREATE TABLE … AS and BULK LOAD. The rows stream into a table of another name, which is renamed once it is full.
 
 use connector_sdk::{Access, Error, ErrorKind, Result, TableName};
 
@@ -61,6 +61,29 @@ async fn fill(
     session.end_transactions();
     let table = session.transaction(&draft.catalog_name).await?.table(&draft.name).await?;
     let target = Target { catalog: draft.catalog_name.clone(), name: draft.name.clone(), table };
+    let rows = append(session, target, source).await?;
+    if draft.name != *name {
+        ddl(&draft.catalog)?.rename_table(&draft.name, name).await?;
+    }
+    Ok(rows)
+}
+
+/// Here the catalog keeps the draft, and the write's commit renames it.
+pub(super) async fn bulk_load(
+    session: &mut Session,
+    Place { catalog_name, catalog, name }: Place,
+    body: &str,
+    source: Source,
+) -> Result<u64> {
+    let refusal = || Error::unsupported(format!("catalog {catalog_name} has no bulk load"));
+    let loads = catalog.bulk_loads().ok_or_else(refusal)?;
+    session.authorize(&catalog_name, &name, Access::Insert).await?;
+    let columns = columns_of(session, &source).await?;
+    let table = loads.stage(&session.context_for(&catalog_name)?, &name, body, &columns).await?;
+    append(session, Target { catalog: catalog_name, name, table }, source).await
+}
+
+async fn append(session: &mut Session, target: Target, source: Source) -> Result<u64> {
     let source = if let Source::Query(query) = source { Source::Named(query) } else { source };
     let insert = Insert {
         table: Vec::new(),
@@ -69,11 +92,7 @@ async fn fill(
         greatest: None,
         source,
     };
-    let rows = write_rows(session, target, insert).await?;
-    if draft.name != *name {
-        ddl(&draft.catalog)?.rename_table(&draft.name, name).await?;
-    }
-    Ok(rows)
+    write_rows(session, target, insert).await
 }
 
 async fn drop_table(place: Place) -> Result<()> {

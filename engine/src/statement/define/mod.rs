@@ -26,6 +26,7 @@ pub(crate) async fn define(session: &mut Session, definition: Definition) -> Res
             session.locate(names.first().unwrap_or(&Vec::new()))?.0
         }
         Definition::CreateTable { name, .. }
+        | Definition::BulkLoad { name, .. }
         | Definition::AlterTable { name, .. }
         | Definition::Rename { name, .. }
         | Definition::Truncate(name) => session.locate(name)?.0,
@@ -60,9 +61,12 @@ async fn run(session: &mut Session, definition: Definition) -> Result<Output> {
                 }
                 None => place.create(session, &body, &[]).await.map(|()| Output::Done),
             };
-            return created.or_else(|error| {
-                tolerate(if_not_exists, ErrorKind::AlreadyExists, Err(error)).map(|()| Output::Done)
-            });
+            return unless_taken(if_not_exists, created);
+        }
+        Definition::BulkLoad { name, if_not_exists, body, rows } => {
+            let place = Place::of(session, &name).await?;
+            let loaded = fill::bulk_load(session, place, &body, *rows).await;
+            return unless_taken(if_not_exists, loaded.map(Output::Count));
         }
         Definition::DropTables { names, if_exists } => {
             // A misspelt name should stop the statement before any table has gone.
@@ -167,6 +171,12 @@ impl Place {
 
 fn ddl(catalog: &Arc<dyn Catalog>) -> Result<&dyn Ddl> {
     catalog.ddl().ok_or_else(|| Error::unsupported("this catalog cannot create or drop anything"))
+}
+
+fn unless_taken(if_not_exists: bool, created: Result<Output>) -> Result<Output> {
+    created.or_else(|error| {
+        tolerate(if_not_exists, ErrorKind::AlreadyExists, Err(error)).map(|()| Output::Done)
+    })
 }
 
 fn tolerate(asked: bool, kind: ErrorKind, result: Result<()>) -> Result<()> {

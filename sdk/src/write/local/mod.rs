@@ -22,6 +22,7 @@ pub use temp_files::temp_files;
 
 use super::{Exchange, Host, Output, Report, Size, Stage, Step, Task, Work};
 use crate::expr::SortKey;
+use crate::scan::Metrics;
 use crate::{BatchStream, Error, Result, eval};
 
 /// How far a step of a write has come.
@@ -51,6 +52,7 @@ pub struct LocalHost {
     task_memory: u64,
     on_progress: Option<OnProgress>,
     stop: Option<watch::Receiver<bool>>,
+    metrics: Option<Metrics>,
 }
 
 /// A host [within](LocalHost::within) [`LocalHost::DEFAULT_MEMORY`].
@@ -67,7 +69,7 @@ impl LocalHost {
     /// A host that holds up to `memory_limit` bytes of rows, among all its writes.
     pub fn new(memory_limit: u64, spill: Option<Arc<dyn Spill>>) -> Self {
         let shelf = Arc::new(Shelf::new(memory_limit, spill));
-        Self { shelf, task_memory: u64::MAX, on_progress: None, stop: None }
+        Self { shelf, task_memory: u64::MAX, on_progress: None, stop: None, metrics: None }
     }
 
     /// The same host, holding its rows as [`LocalHost::new`] says.
@@ -89,7 +91,13 @@ impl LocalHost {
         (self.task_memory / (TASK_COPIES * tasks_at_once() as u64)).max(LEAST_TASK_BYTES)
     }
 
-    /// Calls `report` each time a task takes in a batch.
+    /// Has the tasks count their work in `metrics`.
+    #[must_use]
+    pub fn counting_in(self, metrics: &Metrics) -> Self {
+        Self { metrics: Some(metrics.clone()), ..self }
+    }
+
+    /// Calls `report` as each step starts, and each time a task takes in a batch.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Some(Arc::new(report)), ..self }
@@ -298,6 +306,7 @@ impl Host for LocalHost {
         let mut outputs = vec![Vec::new(); rows.parts.len()];
         let running =
             Arc::new(Running { host: self.clone(), work, total, done: AtomicU64::new(0) });
+        running.advance(0);
         let jobs = rows.parts.into_iter().enumerate();
         let jobs = jobs.map(|(index, part)| running.clone().task(index, part, rows.order.clone()));
         let mut ended = BTreeMap::new();
@@ -343,7 +352,8 @@ impl Running {
                 Ok(())
             })
         });
-        let task = Task::new(self.work.stage, index, 0, input.boxed(), output);
+        let mut task = Task::new(self.work.stage, index, 0, input.boxed(), output);
+        task.metrics = self.host.metrics.clone().unwrap_or_default();
         let message = match &self.work.step {
             Step::Write(spec) => Some(
                 self.host.clone().unless_stopped(self.work.writer.write_any(spec, task)).await?,

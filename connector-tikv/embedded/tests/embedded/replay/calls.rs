@@ -5,7 +5,8 @@ use std::fmt::Debug;
 
 use connector_tikv_embedded::Cluster;
 use connector_tikv_format::key::{table_id, table_prefix};
-use connector_tikv_wire::{PdCall, RegionCall, coprocessor, kv, pd, unary};
+use connector_tikv_wire::{PdCall, RegionCall, coprocessor, import, kv, pd, unary, write_sst};
+use prost::Message;
 use serde_json::Value;
 
 use super::{decode, records};
@@ -45,6 +46,15 @@ impl Replay {
         self.ids.get(&recorded).copied().unwrap_or(recorded)
     }
 
+    fn readdress(&self) -> impl Fn(&mut import::SstMeta) + use<> {
+        let (ids, shift) = (self.ids.clone(), self.version_shift);
+        move |file| {
+            let epoch = file.region_epoch.as_mut().unwrap();
+            epoch.version = epoch.version.wrapping_add_signed(shift);
+            file.region_id = ids[&file.region_id];
+        }
+    }
+
     async fn store<C>(&mut self, record: &Value, adjust: impl FnOnce(&mut C))
     where
         C: RegionCall<Reply: Debug>,
@@ -67,7 +77,7 @@ impl Replay {
     }
 
     /// Compares two replies by the lines of their `Debug` text, and learns the ids in them.
-    fn compare<M: prost::Message + Default + Debug>(&mut self, record: &Value, ours: M) {
+    fn compare<M: Message + Default + Debug>(&mut self, record: &Value, ours: M) {
         let (theirs, ours) =
             (format!("{:#?}", decode::<M>(&record["reply_wire"])), format!("{ours:#?}"));
         let context =
@@ -127,6 +137,22 @@ impl Replay {
             "KVPessimisticRollback" => as_recorded!(store, kv::PessimisticRollbackRequest),
             "SplitRegion" => as_recorded!(store, kv::SplitRegionRequest),
             "Coprocessor" => as_recorded!(store, coprocessor::Request),
+            // A file's stream was recorded as its name, and then its one batch.
+            "Write" => {
+                let request =
+                    |record: &Value| decode::<import::WriteRequest>(&record["request_wire"]);
+                let Some(batch) = request(record).batch else { return };
+                let mut file = request(previous).meta.unwrap();
+                self.readdress()(&mut file);
+                let batches = vec![batch.encode_to_vec().into()];
+                self.compare(record, write_sst(self.client.store(1), file, batches).await.unwrap());
+            }
+            "MultiIngest" => {
+                let readdress = self.readdress();
+                let adjust =
+                    |r: &mut import::MultiIngestRequest| r.ssts.iter_mut().for_each(readdress);
+                self.store(record, adjust).await;
+            }
             "GetMembers" => as_recorded!(pd, pd::GetMembersRequest),
             "GetRegion" => as_recorded!(pd, pd::GetRegionRequest),
             "GetRegionByID" => as_recorded!(pd, pd::GetRegionByIDRequest),
@@ -155,7 +181,7 @@ fn field(line: &str) -> (&str, &str) {
 }
 
 #[tokio::test]
-async fn every_story_but_sst_import_gets_the_recorded_answers() {
+async fn every_story_gets_the_recorded_answers() {
     let cluster = Cluster::builder().stores(1).start().await.unwrap();
     let client = Client::connect(&cluster.pd_address()).await;
     // TiDB's collector had registered itself on the recorded cluster.
@@ -168,8 +194,7 @@ async fn every_story_but_sst_import_gets_the_recorded_answers() {
     client.pd(collector).await;
 
     let mut replay = Replay { client, ids: HashMap::new(), version_shift: 0 };
-    let mut records = records("calls.jsonl");
-    records.retain(|record| record["story"] != "SST import");
+    let records = records("calls.jsonl");
     let mut previous = &Value::Null;
     for record in &records {
         if record["story"] != previous["story"] && record["story"] != "PD" {
@@ -178,7 +203,7 @@ async fn every_story_but_sst_import_gets_the_recorded_answers() {
         replay.call(record, previous).await;
         previous = record;
     }
-    assert_eq!(records.len(), 136);
+    assert_eq!(records.len(), 144);
     // Two in "the same key twice", and one among the stragglers.
     assert_eq!((cluster.counters().dropped_prewrites, cluster.counters().crashes), (3, 0));
 }

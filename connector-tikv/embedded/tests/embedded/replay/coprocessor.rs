@@ -1,7 +1,7 @@
 //! The plans that TiDB sent, on the recorded snapshot.
 
 use connector_tikv_format::codec::{Datum, Decimal};
-use connector_tikv_wire::coprocessor::{Request, Response};
+use connector_tikv_wire::coprocessor::{REQUEST_TYPE_CHECKSUM, Request, Response};
 use connector_tikv_wire::dag::{DAGRequest, EncodeType, ExecType, Expr, ExprType, SelectResponse};
 use prost::Message;
 
@@ -122,13 +122,18 @@ async fn plans_get_the_recorded_rows() {
             println!("skipped, {}: {title}", ours.other_error);
             continue;
         }
-        let plan = DAGRequest::decode(request.data).unwrap();
-        let (ours, theirs) = (summary(ours, &plan), summary(theirs, &plan));
+        let (ours, theirs) = match request.tp {
+            REQUEST_TYPE_CHECKSUM => (hex::encode(ours.data), hex::encode(theirs.data)),
+            _ => {
+                let plan = DAGRequest::decode(request.data).unwrap();
+                (summary(ours, &plan), summary(theirs, &plan))
+            }
+        };
         if ours != theirs {
             wrong.push(format!("{title}\n   got {ours}\n   not {theirs}"));
         }
         replayed += 1;
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(replayed, 196);
+    assert_eq!(replayed, 199);
 }

@@ -85,8 +85,9 @@ pub struct ScanResponse {
 /// A key and its value, or the error that reading it met.
 #[derive(Clone, PartialEq, Message)]
 pub struct KvPair {
-    #[prost(message, optional, tag = "1")]
-    pub error: Option<KeyError>,
+    /// Boxed, or it would be nine tenths of every pair.
+    #[prost(message, optional, boxed, tag = "1")]
+    pub error: Option<Box<KeyError>>,
     #[prost(bytes = "bytes", tag = "2")]
     pub key: Bytes,
     #[prost(bytes = "bytes", tag = "3")]

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use tpchgen::generators::*;
 use tpchgen_arrow::*;
 
-pub(super) const TABLES: [&str; 8] =
+/// The tables' names, the smallest first.
+pub const TABLES: [&str; 8] =
     ["region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem"];
 
-/// The tables, in database `tpch`.
-pub(super) fn catalog(scale: f64) -> Arc<dyn Catalog> {
+/// The tables, in database `tpch`. Their rows are generated as they are read.
+pub fn catalog(scale: f64) -> Arc<dyn Catalog> {
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
     macro_rules! table {
         ($arrow:ident, $generator:ident, $parts:expr) => {

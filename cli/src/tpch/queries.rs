@@ -32,11 +32,17 @@ const PARAMETERS: [(&str, Option<u32>); 22] = [
 ];
 
 /// The text of query `number`, from 1 to 22.
-pub(super) fn text(number: usize) -> Result<String> {
+pub fn query(number: usize) -> Result<String> {
     let template = queries::query(number as i32).zip(PARAMETERS.get(number.wrapping_sub(1)));
     let (template, (parameters, limit)) =
         template.ok_or_else(|| Error::invalid(format!("TPC-H has no query {number}")))?;
     let mut sql = template.replace(" day (3)", " day").replace("revenue:s", "revenue0");
+    if number == 13 {
+        // TiDB does not let a subquery's alias name its columns.
+        sql = sql
+            .replace(" (c_custkey, c_count)", "")
+            .replace("count(o_orderkey)", "count(o_orderkey) as c_count");
+    }
     // From the last, so that `:1` does not match the start of `:10`.
     for (position, value) in parameters.split(',').enumerate().collect::<Vec<_>>().into_iter().rev()
     {
@@ -53,7 +59,8 @@ pub(super) fn text(number: usize) -> Result<String> {
     Ok(limit.map_or(sql.clone(), |limit| format!("{sql}\nlimit {limit}")))
 }
 
-pub(super) fn cells(answer: &RecordBatch) -> Vec<Vec<String>> {
+/// An answer as the shell prints it. NULL is empty.
+pub fn cells(answer: &RecordBatch) -> Vec<Vec<String>> {
     let row = |row| {
         let columns = answer.schema_ref().fields().iter().zip(answer.columns());
         columns.map(|(field, values)| cell_text(field, values, row).unwrap_or_default()).collect()
@@ -62,7 +69,7 @@ pub(super) fn cells(answer: &RecordBatch) -> Vec<Vec<String>> {
 }
 
 /// Fails unless `answer` is the published one, which is rounded to two digits after the point.
-pub(super) fn check_published(number: usize, answer: &[Vec<String>]) -> Result<()> {
+pub(crate) fn check_published(number: usize, answer: &[Vec<String>]) -> Result<()> {
     let published = answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1);
     let published: Vec<Vec<_>> =
         published.map(|line| line.split('|').map(str::trim).collect()).collect();

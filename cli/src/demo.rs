@@ -1,8 +1,5 @@
 //! `connector-sql demo`: load TPC-H in one transaction, and query it with pushdown on and off.
 
-mod generator;
-mod queries;
-
 use std::io::Write;
 use std::time::Instant;
 
@@ -13,6 +10,7 @@ use connector_sdk::{Error, Result, Value};
 use indicatif::{HumanBytes, HumanCount};
 
 use crate::shell::{Shell, interruptible};
+use crate::tpch;
 
 /// Below this, the generator repeats keys.
 const SMALLEST_SCALE: f64 = 0.01;
@@ -41,9 +39,9 @@ pub(crate) async fn run(shell: &mut Shell, scale: f64, all: bool, is_embedded: b
     let numbers = if all { (1..=22).collect() } else { SHOWN_QUERIES.to_vec() };
     for number in numbers {
         let answer =
-            compare(shell, &format!("TPC-H query {number}"), &queries::text(number)?).await?;
+            compare(shell, &format!("TPC-H query {number}"), &tpch::query(number)?).await?;
         if scale == 1.0 {
-            queries::check_published(number, &answer)?;
+            tpch::check_published(number, &answer)?;
             say("This is the published answer.");
         }
     }
@@ -54,7 +52,7 @@ pub(crate) async fn run(shell: &mut Shell, scale: f64, all: bool, is_embedded: b
 }
 
 async fn load(shell: &mut Shell, scale: f64) -> Result<()> {
-    for statement in Splitter::split(include_str!("schema.sql")) {
+    for statement in Splitter::split(tpch::SCHEMA) {
         let _ = shell.execute(&statement).await?;
     }
     // The tables are loaded together, so one of them speaks for all.
@@ -73,10 +71,10 @@ async fn load(shell: &mut Shell, scale: f64) -> Result<()> {
     }
 
     note!("Loading TPC-H at scale {scale}, all eight tables in one transaction.");
-    shell.session.register("generator", generator::catalog(scale));
+    shell.session.register("generator", tpch::catalog(scale));
     let (started, mut total) = (Instant::now(), 0);
     let _ = shell.execute("BEGIN").await?;
-    for table in generator::TABLES {
+    for table in tpch::TABLES {
         if let Output::Count(rows) = shell
             .execute(&format!("INSERT INTO {table} SELECT * FROM generator.tpch.{table}"))
             .await?
@@ -126,7 +124,7 @@ async fn compare(shell: &mut Shell, title: &str, sql: &str) -> Result<Vec<Vec<St
 
     // Rows that tie under ORDER BY may come in either order.
     let sorted = |answer: &Answer| {
-        let mut cells = queries::cells(&answer.rows);
+        let mut cells = tpch::cells(&answer.rows);
         cells.sort();
         cells
     };
@@ -142,7 +140,7 @@ async fn compare(shell: &mut Shell, title: &str, sql: &str) -> Result<Vec<Vec<St
         off.seconds,
         HumanBytes(off.bytes),
     ));
-    Ok(queries::cells(&on.rows))
+    Ok(tpch::cells(&on.rows))
 }
 
 /// Unlike `println!`, it does not panic on a closed pipe.
