@@ -7,7 +7,7 @@ use mysql_async::prelude::Queryable;
 
 use crate::contenders::{self, Raw};
 use crate::protocol::Cells;
-use crate::workloads::{Workload, Written};
+use crate::workloads::Workload;
 use crate::{Arguments, Result};
 
 pub struct Data {
@@ -31,6 +31,15 @@ impl Data {
         let (catalog, mut session) = contenders::connect(arguments).await?;
         session.register("generator", tpch::catalog(arguments.scale));
         session.query(&format!("CREATE DATABASE IF NOT EXISTS {database}; USE {database}")).await?;
+        if let Some(mut tidb) = contenders::connect_to_tidb(arguments).await? {
+            let cache = "SELECT @@tidb_config->>'$.\"tikv-client\".\"copr-cache\".\"capacity-mb\"'";
+            if let Ok(Some(size @ 1.0..)) = tidb.query_first::<f64, _>(cache).await {
+                println!(
+                    "TiDB caches {size} MB of TiKV's answers, so it may not do the work again.\n"
+                );
+            }
+            tidb.disconnect().await?;
+        }
         Ok(Self { database, arguments: arguments.clone(), catalog, session })
     }
 
@@ -63,14 +72,21 @@ impl Data {
     }
 
     /// Reading it also settles the locks that TiDB leaves after its commit point.
-    pub async fn contents(&mut self, written: &Written, checks_indexes: bool) -> Result<Cells> {
-        let table = written.table;
+    pub async fn contents(
+        &mut self,
+        queries: &[String],
+        checks_indexes: bool,
+    ) -> Result<Vec<Cells>> {
         if checks_indexes {
-            let parts = self.run(&format!("CHECK TABLE {table}")).await?;
-            if !parts.iter().all(|part| part.last() == Some(&Some("OK".into()))) {
-                return Err(format!("table {table} is damaged: {parts:?}").into());
-            }
+            // What is wrong is an error.
+            self.run("CHECK TABLE t").await?;
         }
-        self.run(&format!("SELECT COUNT(*), {} FROM {table}", written.sums)).await
+        let mut answers = Vec::new();
+        for query in queries {
+            let mut rows = self.run(query).await?;
+            rows.sort();
+            answers.push(rows);
+        }
+        Ok(answers)
     }
 }

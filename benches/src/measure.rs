@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use crate::data::Data;
-use crate::protocol::{Answer, Cells, Contender, Request};
+use crate::protocol::{Answer, Cells, Contender, Job, Request};
 use crate::usage::{Cpu, Servers, peak_memory};
 use crate::workloads::Workload;
 use crate::{Arguments, Result};
@@ -81,8 +81,11 @@ impl Bench {
             all.extend(self.start(*contender)?);
         }
         let mut agreed = None;
-        for _ in 0..self.arguments.runs {
-            for running in &mut all {
+        for round in 0..self.arguments.runs as usize {
+            // A store slows down as it fills, so nobody is always first.
+            for turn in 0..all.len() {
+                let count = all.len();
+                let running = &mut all[(round + turn) % count];
                 let spent: f64 = running.measured.runs.iter().map(|run| run.seconds).sum();
                 if spent > self.arguments.patience {
                     continue;
@@ -90,7 +93,11 @@ impl Bench {
                 let (contender, answers) =
                     (running.measured.contender, self.run(workload, running).await?);
                 let (first, expected) = agreed.get_or_insert_with(|| (contender, answers.clone()));
-                if let Some(at) = expected.iter().zip(&answers).position(|(a, b)| !agree(a, b)) {
+                if let Some(at) = expected
+                    .iter()
+                    .zip(&answers)
+                    .position(|(a, b)| !agree(a, b, contender == Contender::Limit))
+                {
                     let (names, a, b) =
                         ((first.name(), contender.name()), &expected[at], &answers[at]);
                     let cells = format!("{:.300} and {:.300}", format!("{a:?}"), format!("{b:?}"));
@@ -119,7 +126,7 @@ impl Bench {
             run.committed += answer.committed.unwrap_or(answer.seconds);
             run.cpu = run.cpu - answer.prepared;
             times.push(format!("{:.2}", answer.seconds));
-            answers.push(answer.rows);
+            answers.push(comparable(job, answer.rows));
         }
         run.cpu = run.cpu + self.servers.cpu(Some(pid)) - before;
         let each = if times.len() <= 22 { times.join(" ") } else { format!("{:.2}", run.seconds) };
@@ -130,7 +137,7 @@ impl Bench {
             running.measured.memory = peak_memory(pid);
         }
         if let Some(written) = &workload.written {
-            answers.push(self.data.contents(written, is_first).await?);
+            answers.extend(self.data.contents(written, is_first).await?);
         }
         Ok(answers)
     }
@@ -181,21 +188,32 @@ impl Bench {
     }
 }
 
-/// Ties under ORDER BY may come in any order, Spark gives a quotient other digits, and the limit
-/// knows only the first cell of a scan's answer.
-fn agree(a: &Cells, b: &Cells) -> bool {
+/// Rows are sorted, unless the query has put them in order. The limit knows no sum, so a scan's count
+/// and sum are rows of their own, of which it has only the first.
+fn comparable(job: &Job, mut rows: Cells) -> Cells {
+    match job {
+        Job::Scan { .. } => return rows.concat().into_iter().map(|cell| vec![cell]).collect(),
+        Job::Query { sql } if sql.to_lowercase().contains("order by") => {}
+        _ => rows.sort(),
+    }
+    rows
+}
+
+fn agree(a: &Cells, b: &Cells, is_limit: bool) -> bool {
     let same = |a: &Option<String>, b: &Option<String>| {
-        let (a, b) = (a.as_deref().unwrap_or_default(), b.as_deref().unwrap_or_default());
-        let is_close = |a: f64, b: f64| (a - b).abs() < 1e-4;
-        let numbers =
-            a.parse().ok().zip(b.parse().ok()).filter(|_| a.contains('.') || b.contains('.'));
-        a == b || numbers.is_some_and(|(a, b)| is_close(a, b))
+        // Spark gives a quotient other digits.
+        let digits = |text: &str| text.split_once('.').map(|(_, fraction)| fraction.len());
+        let close = |(a, b): (&String, &String)| {
+            Some(
+                digits(a)? != digits(b)?
+                    && (a.parse::<f64>().ok()? - b.parse::<f64>().ok()?).abs() < 1e-4,
+            )
+        };
+        a == b || a.as_ref().zip(b.as_ref()).and_then(close) == Some(true)
     };
-    let sorted = |cells: &Cells| {
-        let mut cells = cells.clone();
-        cells.sort();
-        cells
-    };
-    let (a, b) = (sorted(a), sorted(b));
-    a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.iter().zip(b).all(|(a, b)| same(a, b)))
+    let is_whole = a.len() == b.len() || (is_limit && b.len() == 1);
+    is_whole
+        && a.iter()
+            .zip(b)
+            .all(|(a, b)| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)))
 }

@@ -48,7 +48,7 @@ const STACK_BYTES: usize = 64 << 20;
 pub fn main(prepare: impl FnOnce(&mut Session) + Send + 'static) -> ExitCode {
     let arguments = Arguments::parse();
     // A join can compute for long without yielding. The spare threads keep Ctrl-C and heartbeats alive.
-    let threads = 2 * std::thread::available_parallelism().map_or(1, usize::from) + 2;
+    let threads = 2 * connector_sdk::cores() + 2;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()

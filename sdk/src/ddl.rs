@@ -110,6 +110,12 @@ pub trait Dialect: Send + Sync {
         self.create_table_from(name, body).await
     }
 
+    /// `body`, with a name for each part that would otherwise be named after its table. It is for a
+    /// table that is created under one name, and will be renamed to `name`.
+    fn named_after(&self, _name: &TableName, body: &str) -> Result<String> {
+        Ok(body.into())
+    }
+
     /// Runs the text of an ALTER TABLE statement after the table's name, but for its RENAME TO.
     async fn alter_table_in(&self, _: &Context, _name: &TableName, _body: &str) -> Result<()> {
         Err(Error::unsupported("this catalog cannot alter a table"))

@@ -26,6 +26,7 @@
 mod catalog;
 mod collation;
 mod connector;
+mod cores;
 mod ddl;
 mod envelope;
 mod error;
@@ -51,6 +52,7 @@ pub use async_trait::async_trait;
 pub use catalog::{Access, Authorizer, Catalog, Context, Jobs, TableName, Transaction};
 pub use collation::Collation;
 pub use connector::{Connector, Opened, Registry, Secret, Workers};
+pub use cores::cores;
 pub use ddl::{Alteration, BulkLoads, Ddl, Dialect, Key, TableDefinition};
 pub use envelope::{Envelope, Payload};
 pub use error::{Error, ErrorKind, Result};

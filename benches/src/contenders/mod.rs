@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
-use connector_engine::Session;
+use connector_engine::{Session, cell_text};
 use connector_sdk::Secret;
 use connector_sdk::arrow::array::RecordBatch;
 use connector_tikv::{Options, TikvCatalog};
@@ -35,8 +35,9 @@ pub async fn connect(arguments: &Arguments) -> Result<(TikvCatalog, Session)> {
 }
 
 pub fn cells(batch: &RecordBatch) -> Cells {
-    let rows = connector_sql::tpch::cells(batch).into_iter();
-    rows.map(|row| row.into_iter().map(Some).collect()).collect()
+    let columns = || batch.schema_ref().fields().iter().zip(batch.columns());
+    let row = |row| columns().map(|(field, values)| cell_text(field, values, row)).collect();
+    (0..batch.num_rows()).map(row).collect()
 }
 
 /// It runs from when a request comes, unless the contender has things to prepare.

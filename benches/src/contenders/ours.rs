@@ -72,6 +72,13 @@ impl Ours {
                 table.write().stream(Mode::Append, rows.schema, rows.batches).await?;
                 Ok(Vec::new())
             }
+            Job::Write { table, parquet, replace } => {
+                let rows = rows(&mut self.session, &all_of(&parquet)).await?;
+                let mode = if replace { Mode::Replace } else { Mode::Append };
+                let write = self.catalog.table(&database, &table).await?.write();
+                write.stream(mode, rows.schema, rows.batches).await?;
+                Ok(Vec::new())
+            }
             Job::Lookup { keys } => {
                 let orders =
                     clock.preparing(async { Ok(self.catalog.table(&database, "orders").await?) });

@@ -1,6 +1,6 @@
 //! Tables of other shapes than TPC-H's, and statements of one row.
 
-use super::{Workload, Written, order_key, query};
+use super::{Workload, order_key, query};
 use crate::protocol::Contender::*;
 use crate::protocol::Job;
 
@@ -92,7 +92,7 @@ fn shapes() -> Vec<Shape> {
 
 pub fn all(scale: f64) -> Vec<Workload> {
     let shapes = shapes().into_iter().flat_map(|shape| shape.workloads(scale));
-    single_rows().into_iter().chain(shapes).collect()
+    single_rows().into_iter().chain(statements(scale)).chain(shapes).collect()
 }
 
 fn over_t(name: String, jobs: Vec<Job>, before: String) -> Workload {
@@ -104,12 +104,9 @@ fn over_t(name: String, jobs: Vec<Job>, before: String) -> Workload {
     }
 }
 
-fn writing(before_each: String, workload: Workload) -> Workload {
-    Workload {
-        before_each,
-        written: Some(Written { table: "t", sums: "SUM(id), SUM(v)" }),
-        ..workload
-    }
+fn writing(before_each: &str, summary: &str, workload: Workload) -> Workload {
+    let written = Some(vec!["SELECT COUNT(*), SUM(id), SUM(v) FROM t".into(), summary.into()]);
+    Workload { before_each: before_each.into(), written, ..workload }
 }
 
 impl Shape {
@@ -140,29 +137,57 @@ impl Shape {
             Workload { contenders: vec![Rust, Sql, Shell, Tidb], ..step("scan", scan, &full) },
             step("query", query(self.summary), &full),
         ];
-        // Thousands of regions are slow to make, so those tables are made once.
-        match *name {
-            "regions" => {
-                let count = (REGIONS * scale.min(1.0)) as i64;
-                let splits: Vec<_> = (1..count).map(|nth| nth * last / count).collect();
-                let jobs = [&reads[0].jobs[..], &reads[1].jobs].concat();
-                vec![Workload { splits: Some(splits), ..over_t("regions-read".into(), jobs, full) }]
-            }
-            "partitions" => {
-                let jobs =
-                    vec![query(format!("INSERT INTO t {rows}")), update, query("DELETE FROM t")];
-                reads.into_iter().chain([over_t("partitions-write".into(), jobs, empty)]).collect()
-            }
-            _ => {
-                let insert =
-                    writing(empty, step("insert", query(format!("INSERT INTO t {rows}")), ""));
-                reads
-                    .into_iter()
-                    .chain([insert, writing(full, step("update", update, ""))])
-                    .collect()
-            }
+        if *name == "regions" {
+            // Thousands of regions are slow to make, so this table is made once.
+            let count = (REGIONS * scale.min(1.0)) as i64;
+            let splits = Some((1..count).map(|nth| nth * last / count).collect());
+            let jobs = [&reads[0].jobs[..], &reads[1].jobs].concat();
+            return vec![Workload { splits, ..over_t("regions-read".into(), jobs, full) }];
         }
+        let insert = step("insert", query(format!("INSERT INTO t {rows}")), "");
+        let writes = [
+            writing(&empty, self.summary, insert),
+            writing(&full, self.summary, step("update", update, "")),
+        ];
+        reads.into_iter().chain(writes).collect()
     }
+}
+
+/// The other ways to write.
+fn statements(scale: f64) -> Vec<Workload> {
+    let rows = |columns: &str, count: f64| {
+        format!(
+            "SELECT {columns} FROM orders WHERE o_orderkey <= {}",
+            order_key((count * scale) as i64)
+        )
+    };
+    let full = format!(
+        "DROP TABLE IF EXISTS t; BULK LOAD TABLE t (id BIGINT PRIMARY KEY, v BIGINT, KEY (v)) AS {}",
+        rows("o_orderkey AS id, o_custkey AS v", 50e3)
+    );
+    // Half of them are there already.
+    let new = rows("o_orderkey AS k, o_custkey + 1 AS n", 100e3);
+    let updating = format!("INSERT INTO t {new} ON DUPLICATE KEY UPDATE v = VALUES(v)");
+    let merge = format!(
+        "MERGE INTO t USING ({new}) s ON id = k WHEN MATCHED THEN UPDATE SET v = n \
+         WHEN NOT MATCHED THEN INSERT VALUES (k, n)"
+    );
+    let all = [
+        ("ignore", format!("INSERT IGNORE INTO t {new}"), &[Sql, Tidb][..]),
+        ("on-duplicate", updating, &[Sql, Tidb]),
+        ("merge", merge, &[Sql, Shell]),
+        ("overwrite", format!("INSERT OVERWRITE t {new}"), &[Sql, Shell]),
+        ("transaction", format!("BEGIN; REPLACE INTO t {new}; COMMIT"), &[Sql, Tidb]),
+    ];
+    let workloads = all.map(|(name, sql, contenders)| {
+        let workload = over_t(format!("statement-{name}"), vec![query(sql)], String::new());
+        writing(
+            &full,
+            "SELECT MAX(v) FROM t",
+            Workload { contenders: contenders.into(), ..workload },
+        )
+    });
+    workloads.into()
 }
 
 fn single_rows() -> Vec<Workload> {
@@ -171,7 +196,7 @@ fn single_rows() -> Vec<Workload> {
     let each = |name: &str, statement: fn(i64) -> String| {
         let jobs = (1..=STATEMENTS).map(|nth| query(statement(order_key(nth * 7)))).collect();
         let workload = over_t(format!("one-{name}"), jobs, String::new());
-        writing(full.into(), Workload { contenders: vec![Sql, Tidb], ..workload })
+        writing(full, "SELECT SUM(n) FROM t", Workload { contenders: vec![Sql, Tidb], ..workload })
     };
     vec![
         each("select", |id| format!("SELECT v FROM t WHERE id = {id}")),

@@ -22,13 +22,8 @@ pub struct Workload {
     /// The ids at which table `t` is to have regions start.
     pub splits: Option<Vec<i64>>,
     pub jobs: Vec<Job>,
-    pub written: Option<Written>,
-}
-
-/// A table that all contenders must leave the same.
-pub struct Written {
-    pub table: &'static str,
-    pub sums: &'static str,
+    /// Queries of table `t`, which all contenders must leave the same.
+    pub written: Option<Vec<String>>,
 }
 
 impl Workload {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use connector_sql::tpch;
 
-use super::{Workload, Written, order_key, query};
+use super::{Workload, order_key, query};
 use crate::Result;
 use crate::data::definition;
 use crate::protocol::Contender::*;
@@ -12,7 +12,8 @@ use crate::protocol::Job;
 
 const LOOKUPS: i64 = 5000;
 const INDEXES: &str = "KEY (o_custkey), KEY (o_orderdate, o_totalprice)";
-const SUMS: &str = "SUM(o_orderkey), SUM(o_custkey), SUM(o_totalprice), MAX(o_comment)";
+const SUMS: &str =
+    "SELECT COUNT(*), SUM(o_orderkey), SUM(o_custkey), SUM(o_totalprice), MAX(o_comment) FROM t";
 /// Dates are spread evenly over the keys.
 const TENTH: &str = "o_orderdate < DATE '1992-08-29'";
 const IN_MEMORY: &str = "SELECT l_linenumber, COUNT(*), MAX(l_partkey) FROM lineitem \
@@ -57,9 +58,9 @@ fn writes(parquet: &str) -> Vec<Workload> {
             "DROP TABLE IF EXISTS {table}; BULK LOAD TABLE {table} {definition} AS SELECT * FROM orders;"
         )
     };
-    let writing = |table, workload| Workload {
+    let writing = |workload| Workload {
         tables: vec!["orders"],
-        written: Some(Written { table, sums: SUMS }),
+        written: Some(vec![SUMS.into()]),
         after: "DROP TABLE IF EXISTS t, twin".into(),
         ..workload
     };
@@ -69,7 +70,7 @@ fn writes(parquet: &str) -> Vec<Workload> {
         let into_empty = |workload| Workload {
             before: copy("SELECT * FROM orders ORDER BY o_orderkey") + &filled("twin", definition),
             before_each: format!("DROP TABLE IF EXISTS t; CREATE TABLE t {definition}"),
-            ..writing("t", workload)
+            ..writing(workload)
         };
         let bulk = Job::Bulk {
             table: "t".into(),
@@ -78,7 +79,7 @@ fn writes(parquet: &str) -> Vec<Workload> {
         };
         loads.push(into_empty(Workload::new(
             format!("load-{suffix}"),
-            &[Sql, Tidb, Tispark, Limit],
+            &[Sql, Rust, Tidb, Tispark, Limit],
             write(false),
         )));
         bulk_loads.push(into_empty(Workload::new(
@@ -89,8 +90,7 @@ fn writes(parquet: &str) -> Vec<Workload> {
     }
     let changed = "o_orderkey, o_custkey + 1 AS o_custkey, o_orderstatus, o_totalprice, o_orderdate, \
         o_orderpriority, o_clerk, o_shippriority, 'replaced' AS o_comment";
-    let into_full =
-        |workload| Workload { before_each: filled("t", &indexed), ..writing("t", workload) };
+    let into_full = |workload| Workload { before_each: filled("t", &indexed), ..writing(workload) };
     let changes = vec![
         Workload {
             before: copy(&format!(

@@ -18,7 +18,7 @@ pub const TABLES: [&str; 8] =
 
 /// The tables, in database `tpch`. Their rows are generated as they are read.
 pub fn catalog(scale: f64) -> Arc<dyn Catalog> {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+    let cores = connector_sdk::cores() as i32;
     macro_rules! table {
         ($arrow:ident, $generator:ident, $parts:expr) => {
             Generated {

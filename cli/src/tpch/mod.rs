@@ -4,8 +4,8 @@ mod generator;
 mod queries;
 
 pub use generator::{TABLES, catalog};
-pub(crate) use queries::check_published;
-pub use queries::{cells, query};
+pub use queries::query;
+pub(crate) use queries::{cells, check_published};
 
 /// A script that creates database `tpch` and its empty tables.
 pub const SCHEMA: &str = include_str!("schema.sql");

@@ -59,8 +59,7 @@ pub fn query(number: usize) -> Result<String> {
     Ok(limit.map_or(sql.clone(), |limit| format!("{sql}\nlimit {limit}")))
 }
 
-/// An answer as the shell prints it. NULL is empty.
-pub fn cells(answer: &RecordBatch) -> Vec<Vec<String>> {
+pub(crate) fn cells(answer: &RecordBatch) -> Vec<Vec<String>> {
     let row = |row| {
         let columns = answer.schema_ref().fields().iter().zip(answer.columns());
         columns.map(|(field, values)| cell_text(field, values, row).unwrap_or_default()).collect()

@@ -34,7 +34,10 @@ async fn scans_and_writes_report_their_regions_requests_retries_rows_bytes_and_w
     );
     let figures = ["regions", "requests", "retries"].map(|name| figure(&report, name));
     assert!(
-        figures == [1, 2, 1] && figure(&report, "bytes") > 2000 && report.contains("waiting: "),
+        figures[0] >= 1
+            && figures[1..] == [4, 1]
+            && figure(&report, "bytes") > 2000
+            && report.contains("waiting: "),
         "{report}"
     );
 

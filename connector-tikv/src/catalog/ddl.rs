@@ -114,6 +114,10 @@ impl Dialect for TikvCatalog {
         self.change(Change::CreateTable(name, &body, &zone), statement).await
     }
 
+    fn named_after(&self, name: &TableName, body: &str) -> Result<String> {
+        grammar::with_named_checks(&name.table, body).sdk()
+    }
+
     async fn alter_table_in(&self, context: &Context, name: &TableName, body: &str) -> Result<()> {
         let zone = Settings::of(context)?.zone;
         if !self.is_bare().await? {

@@ -14,7 +14,7 @@ use connector_sdk::{
 use parking_lot::Mutex;
 
 use super::{Settings, TikvCatalog, TikvTable, TikvTransaction, bare, replication};
-use crate::cluster::Primary;
+use crate::cluster::{Hold, Primary};
 use crate::error::renamed;
 use crate::write::{Staged, spare_key};
 
@@ -30,11 +30,29 @@ pub(crate) struct Draft {
     /// The name that it is to have.
     pub name: TableName,
     passing: TableName,
-    /// `None` once it is published or discarded.
+    /// `None` once it is published, discarded or left.
     lock: Mutex<Option<Primary>>,
+    /// TiDB's garbage collection rolls back the locks that it passes, alive or not.
+    _hold: Hold,
 }
 
 impl Draft {
+    /// The table is yet to be created.
+    async fn lock(catalog: &TikvCatalog, name: TableName) -> Result<Self> {
+        let (catalog, ts) = (catalog.clone(), catalog.cluster.timestamp().await?);
+        let _hold = catalog.cluster.hold(ts).await?;
+        let lock = Primary::new(catalog.cluster.clone(), ts, spare_key(NO_TABLE, ts)).await?;
+        lock.lock().await?;
+        let passing = TableName::new(&name.namespace, format!("{PREFIX}{ts}"));
+        Ok(Self { catalog, name, passing, lock: Some(lock).into(), _hold })
+    }
+
+    /// Discards it. The error that led here matters more than one from that.
+    pub async fn fail(&self, error: Error) -> Error {
+        let _ = self.discard().await;
+        self.named(error)
+    }
+
     pub fn named(&self, error: Error) -> Error {
         renamed(error, &self.passing.table, &self.name.table)
     }
@@ -51,9 +69,14 @@ impl Draft {
                 return Err(error);
             }
         }
+        self.leave().await;
+        Ok(())
+    }
+
+    /// Gives up the table without dropping it. If it is still a draft, a later load does that.
+    pub async fn leave(&self) {
         let lock = self.lock.lock().take();
         release(lock).await;
-        Ok(())
     }
 
     pub fn discard(&self) -> impl Future<Output = Result<()>> + use<> {
@@ -109,21 +132,31 @@ impl BulkLoads for TikvCatalog {
         bare::check_name(&name.table)?;
         replication::refuse(&self.cluster).await?;
 
-        let ts = self.cluster.timestamp().await?;
-        let lock = Primary::new(self.cluster.clone(), ts, spare_key(NO_TABLE, ts)).await?;
-        lock.lock().await?;
-        let passing = TableName::new(&name.namespace, format!("{PREFIX}{ts}"));
-        let draft =
-            Draft { catalog: self.clone(), name: name.clone(), passing, lock: Some(lock).into() };
-        let created = async {
-            self.create_table_in(context, &draft.passing, body, more).await?;
-            let transaction = TikvTransaction::begin(self, settings, None).await?;
-            Ok(TikvTable::new(transaction.definition(&draft.passing).await?, transaction))
+        // On a task of its own: if the caller is dropped, the DROP must not overtake the CREATE.
+        let (catalog, context, cleaning) = (self.clone(), context.clone(), self.delay_closing());
+        let (name, body, more) = (name.clone(), self.named_after(name, body)?, more.to_vec());
+        let staging = async move {
+            let draft = Draft::lock(&catalog, name).await?;
+            let created = async {
+                catalog.create_table_in(&context, &draft.passing, &body, &more).await?;
+                let transaction = TikvTransaction::begin(&catalog, settings, None).await?;
+                let table = transaction.definition(&draft.passing).await?;
+                let has_ttl = table.info.ttl_info.as_ref().is_some_and(|ttl| ttl.enable);
+                if has_ttl && transaction.is_beside_tidb() {
+                    return Err(Error::unsupported(format!(
+                        "table {table}: its TTL would delete rows during a bulk load; \
+                         load it with TTL_ENABLE = 'OFF', and turn that on afterwards"
+                    )));
+                }
+                Ok(TikvTable::new(table, transaction))
+            };
+            let staged = match created.await {
+                Ok(table) => Ok(Arc::new(Staged::new(table, draft)) as Arc<dyn Table>),
+                Err(error) => Err(draft.fail(error).await),
+            };
+            Ok::<_, Error>((staged?, cleaning))
         };
-        match created.await {
-            Ok(table) => Ok(Arc::new(Staged::new(table, draft))),
-            Err(error) => Err(draft.named(error)),
-        }
+        Ok(tokio::spawn(staging).await??.0)
     }
 }
 
@@ -157,8 +190,9 @@ impl TikvCatalog {
                 if let Some(ts) = table.strip_prefix(PREFIX).and_then(|ts| ts.parse().ok())
                     && (LEAST_TIMESTAMP..now.snapshot().ts).contains(&ts)
                     && self.cluster.has_ended(spare_key(NO_TABLE, ts), ts).await?
+                    && let Err(error) = self.drop_draft(&TableName::new(&database, &table)).await
                 {
-                    self.drop_draft(&TableName::new(&database, table)).await?;
+                    tracing::warn!(%error, database, table, "a dead draft was not dropped");
                 }
             }
         }

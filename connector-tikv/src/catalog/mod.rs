@@ -28,7 +28,7 @@ use connector_sdk::{
     BulkLoads, Catalog, Context, Ddl, Dialect, Error, Jobs, Result, Table, TableName, Transaction,
 };
 use tikv_client::{Timestamp, TimestampExt};
-use tokio::sync::{OnceCell, RwLock};
+use tokio::sync::{OnceCell, watch};
 
 pub(crate) use bookkeeping::{Book, Note};
 pub(crate) use collations::register as register_collations;
@@ -57,8 +57,8 @@ pub struct TikvCatalog {
     system: Arc<OnceCell<Arc<System>>>,
     cache: Arc<cache::Cache>,
     statistics: Arc<statistics::StatisticsCache>,
-    /// Each piece of cleaning up in the background holds it for reading.
-    cleaning: Arc<RwLock<()>>,
+    /// Work that may have a draft to drop holds a receiver of it.
+    cleaning: watch::Sender<()>,
 }
 
 impl TikvCatalog {
@@ -73,7 +73,7 @@ impl TikvCatalog {
             system: Arc::default(),
             cache: Arc::default(),
             statistics: Arc::default(),
-            cleaning: Arc::default(),
+            cleaning: watch::Sender::default(),
         })
     }
 
@@ -91,9 +91,9 @@ impl TikvCatalog {
     /// Call it before the program ends. It lets garbage collection pass the snapshots that have been
     /// dropped, which otherwise takes ten seconds, or two minutes once the process has gone. It
     /// also waits until TiDB's statistics have been told of the rows that were written, and until
-    /// bulk loads that were given up have been removed.
+    /// each bulk load has ended or been removed.
     pub async fn close(self) -> Result<()> {
-        drop(self.cleaning.write().await);
+        self.cleaning.closed().await;
         if let Some(tidb) = &self.tidb {
             tidb.send_counts(&self.cluster).await;
         }
@@ -104,9 +104,14 @@ impl TikvCatalog {
         &self.cluster
     }
 
-    /// For work that a `Drop` starts. [`TikvCatalog::close`] waits for it.
+    /// [`TikvCatalog::close`] waits until this is dropped.
+    pub(crate) fn delay_closing(&self) -> watch::Receiver<()> {
+        self.cleaning.subscribe()
+    }
+
+    /// For work that a `Drop` starts.
     fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
-        let cleaning = self.cleaning.clone().try_read_owned();
+        let cleaning = self.delay_closing();
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         runtime.spawn(async move {
             if let Err(error) = work.await {

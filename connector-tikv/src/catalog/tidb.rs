@@ -90,7 +90,7 @@ impl Tidb {
         ran.map_err(|error| error.context(self.place()))
     }
 
-    /// Notes what was done to each table's partitions. True if no other counts were waiting.
+    /// Notes what was done to each table's partitions. True if these are the first counts to wait.
     pub(super) fn count<'a>(
         &self,
         tables: impl Iterator<Item = (i64, &'a BTreeMap<i64, RowDelta>)>,
@@ -107,7 +107,7 @@ impl Tidb {
                 }
             }
         }
-        is_first
+        is_first && !unsent.is_empty()
     }
 
     /// Each telling is a transaction, which would double the cost of a run of small writes.

@@ -68,20 +68,25 @@ impl Cluster {
     pub async fn import(&self, commit_ts: u64, pairs: &[Pair]) -> Result<()> {
         let groups = self.grouped(pairs, |pair| &pair.key).await?.into_iter();
         let groups = groups.map(|mut pairs| async move {
-            let mut retry = self.retry();
+            let (mut retry, mut patience, mut tried) = (self.retry(), self.patience(), None);
             while let Some(first) = pairs.first() {
-                let region = self.region_of(&first.key, &mut retry).await?;
+                let region = self.region_of(&first.key, &mut self.retry()).await?;
+                // An upload can take longer than `retry` has, so each state of a region gets its own.
+                if tried.replace(region.meta.clone()).as_ref() != Some(&region.meta) {
+                    retry = self.retry();
+                }
                 let (own, rest) =
                     pairs.split_at(pairs.partition_point(|it| region.reaches(&it.key)));
                 let imported = async {
                     self.ingest(&region, self.upload(&region, commit_ts, own).await?).await
                 };
                 match imported.await {
-                    Ok(()) => (pairs, retry) = (rest, self.retry()),
+                    Ok(()) => (pairs, patience) = (rest, self.patience()),
                     Err(error) if error.kind() == ErrorKind::Unavailable => {
                         self.regions.forget(&region);
                         self.count(Metrics::RETRIES, 1);
-                        self.waiting(retry.wait(error)).await?;
+                        retry.check(error.clone())?;
+                        self.waiting(patience.wait(error)).await?;
                     }
                     Err(error) => return Err(error),
                 }
@@ -89,6 +94,10 @@ impl Cluster {
             Ok(())
         });
         together(groups.collect()).await.map(drop)
+    }
+
+    fn patience(&self) -> Retry {
+        Retry::new(self.retry_for * BUSY_PATIENCE)
     }
 
     /// Every replica must get the file: one that lacks it crashes when the leader ingests it.
@@ -130,7 +139,7 @@ impl Cluster {
 
     /// Files are for one epoch of their region, so this never looks the region up again.
     async fn ingest(&self, region: &Region, ssts: Vec<SstMeta>) -> Result<()> {
-        let (mut leader, mut retry) = (region.leader, Retry::new(self.retry_for * BUSY_PATIENCE));
+        let (mut leader, mut retry) = (region.leader, self.patience());
         loop {
             let context = kv::Context {
                 region_id: region.meta.id,

@@ -1,4 +1,4 @@
-//! The write that fills a [`Draft`] by import, and whose commit verifies and publishes it.
+//! The write that fills a [`Draft`] by import and verifies it, and whose commit publishes it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,17 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use connector_sdk::arrow::array::ArrayRef;
-use connector_sdk::arrow::datatypes::{Field, SchemaRef};
+use connector_sdk::arrow::datatypes::{Field, Schema, SchemaRef};
 use connector_sdk::write::*;
-use connector_sdk::{Error, ErrorKind, Result, Scalar, Table};
+use connector_sdk::{Envelope, Error, ErrorKind, Result, Scalar, Table};
 use connector_tikv_format::key::{record_prefix, table_prefix};
+use tokio::sync::watch;
 
 use super::coordinator::TikvWrite;
 use super::pending::Admission;
 use super::spec::{Report, Spec, Step};
 use super::{TikvWriter, checks};
 use crate::catalog::{Draft, TikvTable};
-use crate::cluster::{Checksum, Snapshot, prefix_range};
+use crate::cluster::{Checksum, Cluster, Snapshot, prefix_range};
 
 /// A draft as its user sees it: a table under its future name, which takes one append.
 pub(crate) struct Staged {
@@ -76,48 +77,55 @@ impl BatchWrites for Staged {
                 self.name()
             )));
         }
-        let write = self.table.write_rows(request, Admission::Blind).await;
-        let write = write.map_err(|error| self.draft.named(error))?;
-        Ok(Write::new(BulkLoad {
-            write,
-            draft: self.draft.clone(),
-            entries: 0,
-            is_in_doubt: false,
-        }))
+        let write = match self.table.write_rows(request, Admission::Blind).await {
+            Ok(write) => write,
+            Err(error) => return Err(self.draft.fail(error).await),
+        };
+        let (draft, _open) = (self.draft.clone(), self.table.transaction.catalog.delay_closing());
+        Ok(Write::new(BulkLoad { write, draft, entries: None, is_in_doubt: false, _open }))
     }
 }
 
 struct BulkLoad {
     write: TikvWrite,
     draft: Arc<Draft>,
-    /// How many entries the owners of the keys are to get.
-    entries: u64,
+    /// How many entries the owners of the keys got, once they have been imported.
+    entries: Option<u64>,
     /// Whether a rename was sent that may yet happen.
     is_in_doubt: bool,
+    _open: watch::Receiver<()>,
 }
 
 impl BulkLoad {
     async fn step(&mut self, input: &StageInput) -> Result<Step> {
+        // A late first attempt could store other entries after they had been verified.
+        if input.may_repeat {
+            return Err(Error::unsupported("a bulk load cannot run on a host that repeats tasks"));
+        }
         if let Some(step) = self.write.encoding_step(input.stage) {
             return Ok(step);
         }
+        let cluster = self.write.cluster_for(input);
+        if self.entries.is_some() {
+            let reports = input.messages.iter().map(Envelope::open).collect::<Result<_>>()?;
+            return self.verify(cluster, &reports).await.map(|()| Step::Skip);
+        }
         self.write.make_room(input).await?;
-        self.entries = input.size.unwrap_or_default().rows;
-        self.write.table.transaction.cluster().timestamp().await.map(Step::Import)
+        self.entries = Some(input.size.unwrap_or_default().rows);
+        cluster.timestamp().await.map(Step::Import)
     }
 
     /// Fails unless the stores hold just what the tasks sent, and that is all that was encoded.
-    async fn verify(&self, reports: &Vec<Report>) -> Result<()> {
+    async fn verify(&self, cluster: Arc<Cluster>, reports: &Vec<Report>) -> Result<()> {
         let TikvTable { definition: table, transaction, .. } = &self.write.table;
         let (mut sent, mut entries, mut ranges) = (Checksum::default(), 0, HashSet::new());
         for part in reports.iter().flat_map(|report| &report.locked) {
             sent.merge(part.checksum);
             entries += if ranges.insert(part.range) { part.entries } else { 0 };
         }
-        if entries != self.entries {
+        if Some(entries) != self.entries {
             return Err(Error::internal("not each range of keys was imported"));
         }
-        let cluster = transaction.cluster();
         let now = Snapshot::new(cluster.clone(), cluster.timestamp().await?);
         let ids = || table.info.physical_ids().into_iter().chain([table.info.id]);
         let records = ids().map(|id| prefix_range(record_prefix(id))).collect();
@@ -134,10 +142,7 @@ impl BulkLoad {
         checks::unchanged(&now, table, transaction.pending.system().map(|it| &**it)).await
     }
 
-    async fn publish(&mut self, reports: &Vec<Report>) -> Result<()> {
-        if !self.is_in_doubt {
-            self.verify(reports).await?;
-        }
+    async fn publish(&mut self, reports: &[Report]) -> Result<()> {
         let table = &self.write.table;
         let published = self.draft.publish(table.definition.info.id).await;
         self.is_in_doubt |= matches!(&published, Err(it) if it.kind() == ErrorKind::OutcomeUnknown);
@@ -158,11 +163,12 @@ impl BatchWrite for BulkLoad {
     }
 
     fn stages(&self) -> Vec<Stage> {
-        self.write.stages_before(Stage::new("import"))
+        let import = Stage::new("import").passing_on(Schema::empty().into());
+        // Verifying is a stage, and not part of the commit, so that a load can be stopped during it.
+        [self.write.stages_before(import), vec![Stage::new("verify")]].concat()
     }
 
     async fn plan(&mut self, input: &StageInput) -> Result<Spec> {
-        // A task that ran twice may have stored other entries the first time. `verify` finds those.
         let step = self.step(input).await.map_err(|error| self.draft.named(error))?;
         Ok(Spec { called: Some(self.draft.name.table.clone()), ..self.write.spec(step, None) })
     }
@@ -174,7 +180,11 @@ impl BatchWrite for BulkLoad {
     async fn commit(mut self, reports: Vec<Report>) -> Outcome<Self> {
         match self.publish(&reports).await.map_err(|error| self.draft.named(error)) {
             Ok(()) => Outcome::Committed(None),
-            Err(error) if self.is_in_doubt => Outcome::Unknown(error, self),
+            Err(error) if self.is_in_doubt => {
+                // A DROP would now race with the rename.
+                self.draft.leave().await;
+                Outcome::Unknown(error, self)
+            }
             Err(error) => Outcome::Rejected(error, self),
         }
     }

@@ -15,7 +15,7 @@ use super::merge::REQUEST_BYTES;
 use super::spec::{Input, Plan, Report, Spec, Step};
 use super::{Pending, TikvWriter, entries, ids};
 use crate::catalog::{Book, TikvTable};
-use crate::cluster::KeyRange;
+use crate::cluster::{Cluster, KeyRange};
 
 pub(super) struct TikvWrite {
     pub table: TikvTable,
@@ -31,6 +31,10 @@ impl TikvWrite {
 
     fn pending(&self) -> &Pending {
         &self.table.transaction.pending
+    }
+
+    pub fn cluster_for(&self, input: &StageInput) -> Arc<Cluster> {
+        self.pending().cluster().counting_in(&input.metrics)
     }
 
     /// All that comes between the encoding of the last row and the storing of the first. It gives
@@ -50,7 +54,7 @@ impl TikvWrite {
         if !keys.is_empty() && counts.inserted > counts.updated + counts.deleted {
             keys.push(table_prefix(table.info.id).into());
             keys.sort();
-            self.pending().cluster().split_and_scatter(&keys, table.info.id.to_string()).await;
+            self.cluster_for(input).split_and_scatter(&keys, table.info.id.to_string()).await;
         }
         Ok(reports.into_iter().flat_map(|report| report.spans).collect())
     }
@@ -64,12 +68,14 @@ impl TikvWrite {
         // An index's entries may cancel out, but a record's key is sure to be locked.
         let is_record = |key: &Bytes| matches!(TableKey::parse(key), Ok(TableKey::Record { .. }));
         match spans.iter().map(|span| span.start.clone()).find(is_record).filter(|_| is_small) {
-            Some(key) => {
-                self.pending().prepare_all(key, spans, size.rows).await.map(Step::PrewriteAll)
-            }
+            Some(key) => self
+                .pending()
+                .prepare_all(self.cluster_for(input), key, spans, size.rows)
+                .await
+                .map(Step::PrewriteAll),
             None => self
                 .pending()
-                .prepare(&self.table.definition, spans, size.rows)
+                .prepare(self.cluster_for(input), &self.table.definition, spans, size.rows)
                 .await
                 .map(Step::Prewrite),
         }

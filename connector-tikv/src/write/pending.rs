@@ -216,6 +216,7 @@ impl Pending {
     /// none is yet.
     pub(super) async fn prepare(
         &self,
+        cluster: Arc<Cluster>,
         table: &Definition,
         spans: Vec<KeyRange>,
         entries: u64,
@@ -233,8 +234,7 @@ impl Pending {
         }
         state.spans.extend(note.iter().map(|note| note.key.clone()..key_after(&note.key)));
         let key = spare_key(table.info.id, self.start_ts());
-        let primary =
-            state.primary.insert(Primary::new(self.cluster().clone(), self.start_ts(), key).await?);
+        let primary = state.primary.insert(Primary::new(cluster, self.start_ts(), key).await?);
         primary.lock().await?;
         primary.commit_with(note.iter().map(|note| note.key.clone()));
         self.cluster()
@@ -252,6 +252,7 @@ impl Pending {
     /// In place of [`Pending::prepare`], has one task lock all keys, `primary` among them.
     pub(super) async fn prepare_all(
         &self,
+        cluster: Arc<Cluster>,
         primary: Bytes,
         spans: Vec<KeyRange>,
         entries: u64,
@@ -259,7 +260,7 @@ impl Pending {
         let mut state = self.0.state.lock().await;
         state.check_open()?;
         (state.spans, state.entries) = (spans, entries);
-        let primary = Primary::new(self.cluster().clone(), self.start_ts(), primary).await?;
+        let primary = Primary::new(cluster, self.start_ts(), primary).await?;
         Ok(state.primary.insert(primary).ticket(entries))
     }
 

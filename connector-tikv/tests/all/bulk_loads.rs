@@ -189,3 +189,25 @@ async fn it_is_refused_while_a_change_feed_or_a_log_backup_is_registered() {
     assert_whole(&fixture, 9).await;
     fixture.close().await;
 }
+
+#[tokio::test]
+async fn garbage_collection_stays_behind_the_lock_of_a_load_and_close_waits_for_a_dropped_one() {
+    let fixture = Fixture::embedded().await;
+    let (cluster, tikv) =
+        (fixture.cluster(), TikvCatalog::connect(fixture.options.clone()).await.unwrap());
+    let staged = tikv.bulk_load(&fixture.database, "new", DEFINITION).await.unwrap();
+    let locked_at: u64 =
+        tables(&fixture).await[0].trim_start_matches("_bulk_load_").parse().unwrap();
+    for catalog in [&tikv, &fixture.tikv] {
+        catalog.clone().close().await.unwrap();
+    }
+    assert!(cluster.collect_garbage().unwrap() < locked_at);
+
+    cluster.once("MultiIngest", Fault::Hang);
+    let write = tokio::spawn(async move { staged.write().append([rows(0..9)]).await });
+    until(|| cluster.counters().calls("MultiIngest") > 0).await;
+    write.abort();
+    tikv.close().await.unwrap();
+    assert_eq!(tables(&fixture).await, ["t"]);
+    fixture.close().await;
+}

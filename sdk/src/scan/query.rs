@@ -110,8 +110,7 @@ impl Query {
         }
         // A complete top-N is in order only if its partitions are read in order.
         let sorted_by_scan = !self.order.is_empty() && remaining.order.is_empty();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let readers = if sorted_by_scan { 1 } else { 2 * cores };
+        let readers = if sorted_by_scan { 1 } else { 2 * crate::cores() };
         remaining.apply(read_all(scan, batch, readers, self.metrics))
     }
 

@@ -137,9 +137,15 @@ impl Plan {
             let columns =
                 schema.ok_or_else(|| Error::internal("a stage follows one with no output"))?;
             let messages = messages(&reports[first_report..]);
-            let may_repeat = host.repeats_tasks();
-            let mut input =
-                StageInput { stage: index, size: None, bounds: None, messages, may_repeat };
+            let (may_repeat, metrics) = (host.repeats_tasks(), host.metrics());
+            let mut input = StageInput {
+                stage: index,
+                size: None,
+                bounds: None,
+                messages,
+                may_repeat,
+                metrics,
+            };
             if stage.needs_whole_input() {
                 rows = arrange(host, &stage, &columns, rows, &mut input).await?;
             }

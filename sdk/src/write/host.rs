@@ -8,6 +8,7 @@ use async_trait::async_trait;
 
 use super::{AnyWriter, Stage};
 use crate::expr::SortKey;
+use crate::scan::Metrics;
 use crate::{Envelope, Result};
 
 /// Holds, divides and runs tasks over rows. [`LocalHost`](super::LocalHost) does it in one process.
@@ -25,6 +26,11 @@ pub trait Host: Send + Sync {
     /// loses a machine. The first attempt may then still be running.
     fn repeats_tasks(&self) -> bool {
         false
+    }
+
+    /// Where a write counts its work.
+    fn metrics(&self) -> Metrics {
+        Metrics::default()
     }
 
     /// Evaluates the rows, once, and keeps them for as long as a handle lives.

@@ -5,6 +5,7 @@ use arrow::datatypes::SchemaRef;
 
 use super::Size;
 use crate::Envelope;
+use crate::scan::Metrics;
 
 /// How a stage's rows are divided among its tasks. Columns compare as in [`eval`](crate::eval).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,4 +99,6 @@ pub struct StageInput {
     /// Whether the host [repeats tasks](super::Host::repeats_tasks), so that a write which cannot
     /// bear that must guard against it.
     pub may_repeat: bool,
+    /// Where the coordinator counts its work.
+    pub metrics: Metrics,
 }

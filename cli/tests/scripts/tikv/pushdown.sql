@@ -7,7 +7,7 @@ EXPLAIN SELECT s FROM t WHERE a IN (1, 5) AND b > 2 AND s LIKE 'x%';
 > pushed filter (exact): b > 2
 > pushed filter (exact): s LIKE 'x%'
 > pushed columns (complete): s
-EXPLAIN SELECT s, COUNT(*), AVG(d), SUM(d * (1 - d)), MAX(s), MIN(day) FROM t WHERE day < '2024-01-01' GROUP BY s;
+EXPLAIN SELECT s, COUNT(*), AVG(d), SUM(d * b), MAX(s), MIN(day) FROM t WHERE day < '2024-01-01' GROUP BY s;
 > ScanExec: test.t, coprocessor, key ranges: all
 > pushed filter (exact): day < '2024-01-01'
 > declined aggregate: count(1), sum(d), count(d), sum(d * (1 - d)), min(day) by s (its decimals cost TiKV more than sending the rows; see byte_cost)

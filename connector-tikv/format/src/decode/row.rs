@@ -3,6 +3,7 @@
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, i256};
+use serde::{Deserialize, Serialize};
 
 use super::array::EncodedColumn;
 use super::{Form, ZeroDates};
@@ -13,7 +14,7 @@ use crate::schema::{ColumnInfo, ROW_ID_COLUMN, TableInfo};
 use crate::{Error, Result};
 
 /// Decodes a table's record keys and values.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowDecoder {
     outputs: Vec<Output>,
     /// For each leading part of the handle, the output that it fills, if any.
@@ -26,13 +27,13 @@ pub struct RowDecoder {
     zero_dates: ZeroDates,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Output {
     name: String,
     form: Form,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct ValueColumn {
     id: i64,
     output: usize,

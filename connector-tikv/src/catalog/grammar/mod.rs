@@ -29,7 +29,7 @@ pub use alter::alter_table;
 pub use data_type::parse_type;
 pub use expression::{Volatile, is_json, parse_expression};
 pub use options::parse_database;
-pub use outline::Outline;
+pub use outline::{Outline, with_named_checks};
 pub use quote::{quote_name, quote_table, quote_text};
 pub use show::show_create;
 pub use table::parse_table;

@@ -1,9 +1,10 @@
-//! Just enough of a CREATE TABLE to add a query's columns to it. It takes what only TiDB knows, too.
+//! Just enough of a CREATE TABLE to add columns and names to it. It takes what only TiDB knows, too.
 
 use connector_tikv_format::Result;
 use connector_tikv_format::schema::Name;
 
 use super::lexer::{Token, tokenize};
+use super::quote_name;
 
 const KEY_WORDS: [&str; 7] =
     ["primary", "unique", "key", "index", "constraint", "foreign", "check"];
@@ -60,4 +61,28 @@ impl<'a> Outline<'a> {
             None => format!("({more}) {body}"),
         }
     }
+}
+
+/// The body with each CHECK that has no name given the one that it would get in `table`.
+pub fn with_named_checks(table: &str, body: &str) -> Result<String> {
+    let tokens = tokenize(body)?;
+    let is_word = |at: Option<usize>, wanted: &str| matches!(at.map(|at| &tokens[at].0), Some(Token::Word(word)) if word.eq_ignore_ascii_case(wanted));
+    let is_free = |name: &String| {
+        !tokens.iter().any(
+            |it| matches!(&it.0, Token::Word(it) | Token::Name(it) if it.to_lowercase() == *name),
+        )
+    };
+    let mut names =
+        (1..).map(|number| format!("{}_chk_{number}", table.to_lowercase())).filter(is_free);
+    let (mut named, mut copied) = (String::new(), 0);
+    for (at, (_, rest)) in tokens.iter().enumerate() {
+        if is_word(Some(at), "check") && !is_word(at.checked_sub(2), "constraint") {
+            let keyword = if is_word(at.checked_sub(1), "constraint") { "" } else { " CONSTRAINT" };
+            let (start, name) =
+                (body.len() - rest.len(), quote_name(&names.next().unwrap_or_default()));
+            named += &format!("{}{keyword} {name} ", &body[copied..start]);
+            copied = start;
+        }
+    }
+    Ok(named + &body[copied..])
 }

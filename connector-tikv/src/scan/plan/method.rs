@@ -39,7 +39,9 @@ impl Plain<'_> {
         let raw = RAW_ROW + byte_cost * (KEY_BYTES + stored.map(stored_bytes).sum::<f64>());
         let tested = distinct(self.filters.iter()).len() as f64;
         let sent = self.returned.iter().map(|column| 2.0 * COLUMN + byte_cost * sent_bytes(column));
-        raw < COPROCESSOR_ROW + 2.0 * COLUMN * tested + self.passing * sent.sum::<f64>()
+        // A filter that drops most rows spares the client as much as the network.
+        self.passing >= 0.5
+            && raw < COPROCESSOR_ROW + 2.0 * COLUMN * tested + self.passing * sent.sum::<f64>()
     }
 }
 

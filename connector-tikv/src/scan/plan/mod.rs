@@ -86,6 +86,10 @@ impl TikvScan {
                 pieces::cut(wanted.table.transaction.snapshot(), regions, choice.keys).await?
             }
         };
+        let partitions = match choice.descending {
+            Some(_) => partitions,
+            None => pieces::joined(partitions, choice.looks_up()),
+        };
         let (is_ordered, statistics) =
             (choice.descending.is_some() && as_asked.aggregation.is_none(), estimator.statistics);
         let mut scan = Self {

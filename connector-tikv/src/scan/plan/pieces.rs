@@ -1,7 +1,8 @@
-//! Cutting large regions into pieces. A store gives each request one core, and so does the client.
+//! Dividing a scan into partitions: enough to keep all cores busy, and few enough to plan quickly.
 
 use bytes::Bytes;
 use connector_sdk::Result;
+use connector_tikv_format::key::table_id;
 use futures::future::try_join_all;
 
 use crate::cluster::{Cursor, KeyRange, Snapshot};
@@ -10,16 +11,19 @@ use crate::cluster::{Cursor, KeyRange, Snapshot};
 const LEAST_KEYS_A_PIECE: f64 = 20_000.0;
 const PIECES_A_CORE: usize = 2;
 const MOST_PIECES: usize = 32;
+/// Each partition has a copy of its request, which may hold a long list of keys.
+const MOST_PARTITIONS: usize = 256;
 
-/// The same keys in the same order, in enough groups to keep all cores busy. Only speed depends on
-/// how evenly they fall.
+/// The same keys in the same order, with large regions cut up: a store gives each request one core.
+/// Only speed depends on how evenly they fall.
 pub(super) async fn cut(
     snapshot: &Snapshot,
     regions: Vec<Vec<KeyRange>>,
     keys: f64,
 ) -> Result<Vec<Vec<KeyRange>>> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let wanted = (PIECES_A_CORE * cores).min(MOST_PIECES).min((keys / LEAST_KEYS_A_PIECE) as usize);
+    let wanted = (PIECES_A_CORE * connector_sdk::cores())
+        .min(MOST_PIECES)
+        .min((keys / LEAST_KEYS_A_PIECE) as usize);
     let each = wanted.div_ceil(regions.len().max(1));
     if each < 2 {
         return Ok(regions);
@@ -31,6 +35,14 @@ pub(super) async fn cut(
         many => Ok(many.chunks(many.len().div_ceil(each).max(1)).map(<[_]>::to_vec).collect()),
     });
     try_join_all(pieces).await.map(|pieces: Vec<Vec<_>>| pieces.concat())
+}
+
+/// Joins neighbours if there are very many. With `by_table`, those of different tables stay apart.
+pub(super) fn joined(groups: Vec<Vec<KeyRange>>, by_table: bool) -> Vec<Vec<KeyRange>> {
+    let each = groups.len().div_ceil(MOST_PARTITIONS).max(1);
+    let table = |ranges: &Vec<KeyRange>| ranges.first().and_then(|range| table_id(&range.start));
+    let runs = groups.chunk_by(|a, b| !by_table || table(a) == table(b));
+    runs.flat_map(|run| run.chunks(each)).map(<[_]>::concat).collect()
 }
 
 async fn within(snapshot: &Snapshot, range: &KeyRange, count: usize) -> Result<Vec<KeyRange>> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use connector_sdk::arrow::datatypes::{Schema, SchemaRef};
 use connector_sdk::expr::{Aggregation, Expr, Measure};
 use connector_sdk::{Error, Result};
-use connector_tikv_format::Form;
 use connector_tikv_format::schema::{ColumnInfo, TypeCode};
+use connector_tikv_format::{Form, RowDecoder};
 
 use super::choice::Choice;
 use super::method::Plain;
@@ -66,10 +66,10 @@ struct Work<'a> {
     descending: bool,
 }
 
-pub(super) fn reading(
-    wanted: &Wanted,
+pub(super) fn reading<'a>(
+    wanted: &'a Wanted,
     choice: &Choice,
-    columns: Columns,
+    columns: Columns<'a>,
     physical_ids: &[i64],
 ) -> Result<Recipe> {
     let recipe = |may_be_raw| by_method(wanted, choice, columns.clone(), physical_ids, may_be_raw);
@@ -79,10 +79,10 @@ pub(super) fn reading(
     Ok(Recipe { fallback: fallback.map(Arc::new), ..cheapest })
 }
 
-fn by_method(
-    wanted: &Wanted,
+fn by_method<'a>(
+    wanted: &'a Wanted,
     choice: &Choice,
-    mut columns: Columns,
+    mut columns: Columns<'a>,
     physical_ids: &[i64],
     may_be_raw: bool,
 ) -> Result<Recipe> {
@@ -119,24 +119,25 @@ fn by_method(
         }
     };
     // Stores before 8.4 refuse a VECTOR column.
-    let method = if (may_be_raw && is_plain && is_cheaper_raw)
-        || columns.stored.iter().any(|column| column.field_type.code == TypeCode::VECTOR)
-    {
-        Method::Raw { table: table.definition.clone(), by_points }
-    } else {
-        Method::Coprocessor(coprocessor(table, path, choice.is_covering, &work)?)
-    };
+    let is_raw = (may_be_raw && is_plain && is_cheaper_raw)
+        || columns.stored.iter().any(|column| column.field_type.code == TypeCode::VECTOR);
     let has_row_filters = !filters.is_empty();
-    if let Method::Coprocessor(_) = method {
+    let method = if is_raw {
+        for field in filters.iter().flat_map(Expr::columns) {
+            let column = table.definition.column(field.name())?;
+            let is_new = columns.stored.iter().all(|known| known.id != column.id);
+            columns.stored.extend(is_new.then_some(column));
+        }
+        let (table, zero_dates) = (&table.definition, table.settings().zero_dates);
+        let ids: Vec<_> = columns.stored.iter().map(|column| column.id).collect();
+        let decoder = RowDecoder::new(&table.info, &ids, table.new_collations, zero_dates).sdk()?;
+        Method::Raw { decoder, by_points }
+    } else {
+        let request = coprocessor(table, path, choice.is_covering, &work)?;
         filters.clear();
-    }
-    let mut fetched: Vec<_> = columns.stored.drain(..).map(|column| table.field(column)).collect();
-    for field in filters.iter().flat_map(Expr::columns) {
-        let column = table.definition.column(field.name())?;
-        fetched.extend(
-            fetched.iter().all(|known| known.name() != field.name()).then(|| table.field(column)),
-        );
-    }
+        Method::Coprocessor(request)
+    };
+    let fetched: Vec<_> = columns.stored.iter().map(|column| table.field(column)).collect();
 
     let enough = wanted.limit.filter(|_| is_in_order);
     let lookup = choice.looks_up().then(|| {
@@ -157,7 +158,12 @@ fn by_method(
         })
     });
     // The host's merge keeps every run of an ordered scan open.
-    let open = if choice.descending.is_some() { choice.runs.len().max(1) } else { 1 };
+    let open = match choice.descending {
+        Some(_) => choice.runs.len().max(1),
+        None if by_points => 1,
+        // It has several partitions open, whose pages are large.
+        None => MOST_REGIONS_AT_ONCE,
+    };
     Ok(Recipe {
         descending,
         regions_at_once: (2 * MOST_REGIONS_AT_ONCE / open).clamp(1, MOST_REGIONS_AT_ONCE),

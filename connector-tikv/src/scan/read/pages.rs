@@ -1,7 +1,5 @@
 //! One request and its rows at a time.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use connector_sdk::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use connector_sdk::arrow::datatypes::{DataType, Int64Type, SchemaRef};
@@ -15,7 +13,6 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use crate::catalog::Definition;
 use crate::cluster::{Cursor, KeyRange, key_after};
 use crate::error::FromFormat;
 
@@ -29,7 +26,7 @@ const MOST_PAGE_ROWS: usize = 32_768;
 pub(in crate::scan) enum Method {
     /// Whole rows, as they are stored. If `by_points`, each range is the key that it starts at.
     Raw {
-        table: Arc<Definition>,
+        decoder: RowDecoder,
         by_points: bool,
     },
     Coprocessor(Request),
@@ -59,12 +56,8 @@ impl Source {
     pub fn new(method: &Method, schema: &SchemaRef, zero_dates: ZeroDates) -> Result<Self> {
         let names = schema.fields().iter().map(|field| field.name());
         let decoder = match method {
-            Method::Raw { table, by_points } => {
-                let ids =
-                    names.map(|name| Ok(table.column(name)?.id)).collect::<Result<Vec<_>>>()?;
-                let rows =
-                    RowDecoder::new(&table.info, &ids, table.new_collations, zero_dates).sdk()?;
-                Decoder::Raw { rows, by_points: *by_points }
+            Method::Raw { decoder, by_points } => {
+                Decoder::Raw { rows: decoder.clone(), by_points: *by_points }
             }
             Method::Coprocessor(request) => {
                 let count =

@@ -38,7 +38,9 @@ pub(super) async fn create_filled(
     let as_named = |error: Error| {
         Error::new(error.kind(), error.to_string().replace(&draft.name.table, &place.name.table))
     };
-    draft.create(session, body, &columns).await.map_err(as_named)?;
+    let named = place.catalog.dialect().map(|dialect| dialect.named_after(&place.name, body));
+    let body = named.transpose()?.unwrap_or_else(|| body.into());
+    draft.create(session, &body, &columns).await.map_err(as_named)?;
 
     let mut unfinished = Unfinished(Some(draft.clone()));
     let filled = fill(session, &draft, &place.name, source).await.map_err(as_named);

@@ -91,7 +91,7 @@ impl LocalHost {
         (self.task_memory / (TASK_COPIES * tasks_at_once() as u64)).max(LEAST_TASK_BYTES)
     }
 
-    /// Has the tasks count their work in `metrics`.
+    /// Has its writes count their work in `metrics`.
     #[must_use]
     pub fn counting_in(self, metrics: &Metrics) -> Self {
         Self { metrics: Some(metrics.clone()), ..self }
@@ -197,7 +197,7 @@ const TASK_COPIES: u64 = 4;
 const LEAST_TASK_BYTES: u64 = 1 << 20;
 
 fn tasks_at_once() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).clamp(4, 16)
+    crate::cores().clamp(4, 16)
 }
 
 /// Runs `jobs`, `at_once` at a time, and hands each result to `done` with its job's number. On the
@@ -231,6 +231,10 @@ impl Host for LocalHost {
 
     fn tasks(&self, stage: &Stage, size: Size) -> usize {
         size.bytes.div_ceil(stage.task_bytes.clamp(1, self.task_bytes())).min(size.rows) as usize
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.metrics.clone().unwrap_or_default()
     }
 
     async fn materialize(&self, mut rows: LocalRows) -> Result<(LocalRows, Size)> {
@@ -353,7 +357,7 @@ impl Running {
             })
         });
         let mut task = Task::new(self.work.stage, index, 0, input.boxed(), output);
-        task.metrics = self.host.metrics.clone().unwrap_or_default();
+        task.metrics = self.host.metrics();
         let message = match &self.work.step {
             Step::Write(spec) => Some(
                 self.host.clone().unless_stopped(self.work.writer.write_any(spec, task)).await?,
