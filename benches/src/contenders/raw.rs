@@ -14,7 +14,8 @@ use tonic::transport::{Channel, Endpoint};
 
 use crate::{Arguments, Result};
 
-const PAGE_ROWS: u32 = 14_000;
+/// As many as the connector asks for.
+const PAGE_ROWS: u32 = 8192;
 const KEYS_A_SPLIT: usize = 256;
 const TRIES: usize = 200;
 

@@ -18,8 +18,8 @@ async fn a_write_that_spills_keeps_every_row_and_reports_each_step() {
     session.register("memory", Memory::default().catalog(Options::default()));
     session.set_write_memory(1000);
     let script = "CREATE TABLE memory.test.digits (d INT); INSERT INTO memory.test.digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
-        CREATE TABLE memory.test.t (id INT PRIMARY KEY, s TEXT); CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(99), KEY (s));
-        INSERT INTO memory.test.t SELECT a.d + 10 * b.d + 100 * c.d, REPEAT(a.d, 20 + b.d)
+        CREATE TABLE memory.test.t (id INT PRIMARY KEY, s TEXT); CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(199), KEY (s));
+        INSERT INTO memory.test.t SELECT a.d + 10 * b.d + 100 * c.d, REPEAT(a.d, 120 + b.d)
         FROM memory.test.digits a, memory.test.digits b, memory.test.digits c";
     session.query(script).await.unwrap();
 
@@ -32,7 +32,10 @@ async fn a_write_that_spills_keeps_every_row_and_reports_each_step() {
     assert_eq!(["encode", "prewrite", "finish"].map(last), [Some(1000), Some(2000), Some(2000)]);
 
     let both = "SELECT COUNT(*), SUM(LENGTH(t.s)) FROM t JOIN memory.test.t m ON m.id = t.id AND m.s = t.s";
-    assert_eq!(rows(session, both).await.unwrap().1, [[Some("1000".into()), Some("24500".into())]]);
+    assert_eq!(
+        rows(session, both).await.unwrap().1,
+        [[Some("1000".into()), Some("124500".into())]]
+    );
     fixture.close().await;
 }
 

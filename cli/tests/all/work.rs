@@ -55,9 +55,9 @@ async fn scans_and_writes_report_their_regions_requests_retries_rows_bytes_and_w
 
     cluster.set_hook({
         let is_first = std::sync::atomic::AtomicBool::new(true);
-        move |call| match call.request::<connector_tikv_wire::kv::BatchGetRequest>() {
+        move |call| match call.request::<connector_tikv_wire::kv::GetRequest>() {
             Some(get)
-                if get.keys[0].starts_with(b"t")
+                if get.key.starts_with(b"t")
                     && is_first.swap(false, std::sync::atomic::Ordering::Relaxed) =>
             {
                 Fault::not_leader()
@@ -193,7 +193,7 @@ async fn the_cost_of_a_byte_decides_which_side_does_the_work() {
 async fn a_filter_keeps_a_zero_date_from_failing_a_raw_scan() {
     let mut fixture = Fixture::recorded().await;
     let session = &mut fixture.session;
-    let filter = "FROM types.zero_dates WHERE day > '2020-01-01'";
+    let filter = "FROM types.zero_dates WHERE n <> 1 AND n <> 2";
     for (cost, method) in [(0, "raw rows"), (1_000_000, "coprocessor")] {
         session.query(&format!("SET byte_cost = {cost}")).await.unwrap();
         let report = analyzed(session, &format!("SELECT * {filter}")).await;

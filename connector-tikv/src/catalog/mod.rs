@@ -47,6 +47,9 @@ pub(crate) use transaction::TikvTransaction;
 use crate::Options;
 use crate::cluster::Cluster;
 
+/// An ANALYZE that follows a write at once would have these rows added to its own count.
+const MOST_ROWS_TOLD_LATER: u64 = 16;
+
 /// A connection to a cluster. Clones share it.
 #[derive(Clone)]
 pub struct TikvCatalog {
@@ -128,15 +131,15 @@ impl TikvCatalog {
         self.tidb.as_deref().ok_or_else(refusal)
     }
 
-    /// Has TiDB's statistics learn, in the background, what a commit did to each table's partitions.
-    pub(crate) fn count_rows<'a>(
-        &self,
-        tables: impl Iterator<Item = (i64, &'a BTreeMap<i64, RowDelta>)>,
-    ) {
+    /// Has TiDB's statistics learn what a commit did to each table's partitions.
+    pub(crate) async fn count_rows(&self, tables: Vec<(i64, &BTreeMap<i64, RowDelta>)>) {
         let Some(tidb) = self.tidb.clone() else { return };
-        let is_first = tidb.count(tables);
-        let cluster = self.cluster.clone();
-        if is_first {
+        let rows = tables.iter().flat_map(|(_, partitions)| partitions.values());
+        let is_large = rows.map(|delta| delta.modified).sum::<u64>() > MOST_ROWS_TOLD_LATER;
+        let (is_first, cluster) = (tidb.count(tables.into_iter()), self.cluster.clone());
+        if is_large {
+            tidb.send_counts(&cluster).await;
+        } else if is_first {
             tokio::spawn(async move { tidb.send_counts_soon(&cluster).await });
         }
     }

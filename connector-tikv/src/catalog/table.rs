@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use connector_sdk::arrow::array::ArrayRef;
-use connector_sdk::arrow::datatypes::{Field, Schema, SchemaRef};
+use connector_sdk::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use connector_sdk::scan::Reads;
 use connector_sdk::write::{Absent, Assignment, BatchWrites, Casts, RowChanges, StreamingWrite};
 use connector_sdk::{Checks, Error, Result, Scalar, Table, TableName};
@@ -131,6 +131,13 @@ impl TikvTable {
 
     pub fn settings(&self) -> &Settings {
         &self.transaction.settings
+    }
+
+    /// Like [`TikvTable::field`], and with no copy if the schema has it.
+    pub fn shared_field(&self, column: &ColumnInfo) -> FieldRef {
+        let known = self.schema.fields().get(column.offset);
+        let known = known.filter(|field| field.name() == column.name.as_str()).cloned();
+        known.unwrap_or_else(|| self.field(column).into())
     }
 
     /// The field of any column, a hidden one too.

@@ -25,6 +25,11 @@ impl Cursor {
         if self.descending { self.ranges.back() } else { self.ranges.front() }
     }
 
+    /// The range that is left, if there is just one.
+    pub(super) fn only(&self) -> Option<&KeyRange> {
+        self.next().filter(|_| self.ranges.len() == 1)
+    }
+
     /// The parts within `region` of the next ranges, at most `most` of them, ascending.
     pub(super) fn within(&self, region: &Region, most: usize) -> Vec<KeyRange> {
         let clipped = |range: &KeyRange| {

@@ -16,7 +16,7 @@ use super::regions::{Region, encoded};
 use super::route::together;
 use super::{Cluster, Cursor, KeyRange, Snapshot};
 
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: u64 = 256 << 10;
 /// A store turns files away for as long as it is behind with compacting, which can take minutes.
 const BUSY_PATIENCE: u32 = 20;
 
@@ -29,7 +29,7 @@ pub(crate) struct Checksum {
 }
 
 impl Checksum {
-    pub fn add(&mut self, Pair { key, value }: &Pair) {
+    fn add(&mut self, Pair { key, value }: &Pair) {
         let mut digest = crc64fast::Digest::new();
         digest.write(key);
         digest.write(value);
@@ -62,38 +62,108 @@ impl Snapshot {
     }
 }
 
-impl Cluster {
-    /// Stores ascending `pairs` as committed at `commit_ts`. Storing one again changes nothing, so
-    /// after any doubt the file is made anew.
-    pub async fn import(&self, commit_ts: u64, pairs: &[Pair]) -> Result<()> {
-        let groups = self.grouped(pairs, |pair| &pair.key).await?.into_iter();
-        let groups = groups.map(|mut pairs| async move {
-            let (mut retry, mut patience, mut tried) = (self.retry(), self.patience(), None);
-            while let Some(first) = pairs.first() {
-                let region = self.region_of(&first.key, &mut self.retry()).await?;
-                // An upload can take longer than `retry` has, so each state of a region gets its own.
-                if tried.replace(region.meta.clone()).as_ref() != Some(&region.meta) {
-                    retry = self.retry();
-                }
-                let (own, rest) =
-                    pairs.split_at(pairs.partition_point(|it| region.reaches(&it.key)));
-                let imported = async {
-                    self.ingest(&region, self.upload(&region, commit_ts, own).await?).await
-                };
-                match imported.await {
-                    Ok(()) => (pairs, patience) = (rest, self.patience()),
-                    Err(error) if error.kind() == ErrorKind::Unavailable => {
-                        self.regions.forget(&region);
-                        self.count(Metrics::RETRIES, 1);
-                        retry.check(error.clone())?;
-                        self.waiting(patience.wait(error)).await?;
-                    }
-                    Err(error) => return Err(error),
-                }
+/// Pairs that are ready to be imported, in as little memory as they take on the wire.
+pub(crate) struct Sorted {
+    commit_ts: u64,
+    batches: Vec<Batch>,
+    pub checksum: Checksum,
+}
+
+/// An encoded [`WriteBatch`], with its first and last key.
+struct Batch {
+    first: Bytes,
+    last: Bytes,
+    encoded: Bytes,
+}
+
+impl Batch {
+    fn of(batch: WriteBatch) -> Option<Self> {
+        let key = |pair: Option<&Pair>| pair.map(|pair| Bytes::copy_from_slice(&pair.key));
+        let (first, last) = key(batch.pairs.first()).zip(key(batch.pairs.last()))?;
+        Some(Self { first, last, encoded: batch.encode_to_vec().into() })
+    }
+}
+
+impl Sorted {
+    pub fn new(commit_ts: u64) -> Self {
+        Self { commit_ts, batches: Vec::new(), checksum: Checksum::default() }
+    }
+
+    /// Keys must strictly ascend, from one call to the next too. A store refuses a file otherwise.
+    pub fn extend(&mut self, pairs: impl IntoIterator<Item = Pair>) {
+        let mut pairs = pairs.into_iter().peekable();
+        while pairs.peek().is_some() {
+            let (mut batch, start) = (Vec::new(), self.checksum.bytes);
+            while self.checksum.bytes - start < BATCH_BYTES
+                && let Some(pair) = pairs.next()
+            {
+                self.checksum.add(&pair);
+                batch.push(pair);
             }
-            Ok(())
-        });
-        together(groups.collect()).await.map(drop)
+            self.batches.extend(Batch::of(WriteBatch { commit_ts: self.commit_ts, pairs: batch }));
+        }
+    }
+}
+
+impl Cluster {
+    /// Stores the pairs as committed. Storing one again changes nothing, so after any doubt its file
+    /// is made anew.
+    pub async fn import(&self, pairs: Sorted) -> Result<()> {
+        let files = self.files(pairs.batches).await?.into_iter().map(|file| self.import_file(file));
+        together(files.collect()).await.map(drop)
+    }
+
+    /// Ascending batches, in one group for each region that they are now in.
+    async fn files(&self, batches: Vec<Batch>) -> Result<Vec<Vec<Batch>>> {
+        let mut cut = Vec::new();
+        for batch in batches {
+            if self.region_of(&batch.first, &mut self.retry()).await?.reaches(&batch.last) {
+                cut.push(batch);
+                continue;
+            }
+            let WriteBatch { commit_ts, pairs } =
+                WriteBatch::decode(batch.encoded).map_err(Error::internal)?;
+            let groups = self.grouped(&pairs, |pair| &pair.key).await?.into_iter();
+            cut.extend(
+                groups.filter_map(|it| Batch::of(WriteBatch { commit_ts, pairs: it.into() })),
+            );
+        }
+        let sizes: Vec<_> =
+            self.grouped(&cut, |it| &it.first).await?.iter().map(|it| it.len()).collect();
+        let mut cut = cut.into_iter();
+        Ok(sizes.into_iter().map(|size| cut.by_ref().take(size).collect()).collect())
+    }
+
+    async fn import_file(&self, file: Vec<Batch>) -> Result<()> {
+        let (mut waiting, mut tried) = (vec![file], None);
+        let (mut retry, mut patience) = (self.retry(), self.patience());
+        while let Some(file) = waiting.pop() {
+            let (Some(first), Some(last)) = (file.first(), file.last()) else { continue };
+            let region = self.region_of(&first.first, &mut self.retry()).await?;
+            if !region.reaches(&last.last) {
+                waiting.extend(self.files(file).await?);
+                continue;
+            }
+            // An upload can take longer than `retry` has, so each state of a region gets its own.
+            if tried.replace(region.meta.clone()).as_ref() != Some(&region.meta) {
+                retry = self.retry();
+            }
+            let range = Range { start: encoded(&first.first), end: encoded(&last.last) };
+            let imported =
+                async { self.ingest(&region, self.upload(&region, range, &file).await?).await };
+            match imported.await {
+                Ok(()) => patience = self.patience(),
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    self.regions.forget(&region);
+                    self.count(Metrics::RETRIES, 1);
+                    retry.check(error.clone())?;
+                    self.waiting(patience.wait(error)).await?;
+                    waiting.push(file);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     fn patience(&self) -> Retry {
@@ -104,18 +174,17 @@ impl Cluster {
     async fn upload(
         &self,
         region: &Region,
-        commit_ts: u64,
-        pairs: &[Pair],
+        range: Range,
+        batches: &[Batch],
     ) -> Result<Vec<SstMeta>> {
-        let bound = |pair: Option<&Pair>| pair.map(|it| encoded(&it.key)).unwrap_or_default();
         let file = SstMeta {
             uuid: uuid::Uuid::new_v4().into_bytes().to_vec().into(),
-            range: Some(Range { start: bound(pairs.first()), end: bound(pairs.last()) }),
+            range: Some(range),
             region_id: region.meta.id,
             region_epoch: region.meta.region_epoch,
             ..Default::default()
         };
-        let (file, batches) = (&file, &batches(commit_ts, pairs));
+        let (file, batches) = (&file, &Vec::from_iter(batches.iter().map(|it| it.encoded.clone())));
         let uploads = region.meta.peers.iter().map(|peer| async move {
             let address = self.regions.address(peer.store_id).await?;
             let write = |channel| write_sst(channel, file.clone(), batches.clone());
@@ -163,16 +232,4 @@ impl Cluster {
             self.waiting(retry.wait(cause)).await?;
         }
     }
-}
-
-fn batches(commit_ts: u64, pairs: &[Pair]) -> Vec<Bytes> {
-    let mut size = 0;
-    let is_full = |pair: &Pair| {
-        size += pair.key.len() + pair.value.len();
-        let is_full = size >= BATCH_BYTES;
-        size *= usize::from(!is_full);
-        is_full
-    };
-    let encode = |pairs: &[Pair]| WriteBatch { commit_ts, pairs: pairs.to_vec() }.encode_to_vec();
-    pairs.split_inclusive(is_full).map(|pairs| encode(pairs).into()).collect()
 }

@@ -27,7 +27,7 @@ use connector_sdk::{Result, Retry, Value};
 pub(crate) use commit::{Decided, Primary};
 pub(crate) use cursor::{Cursor, disjoint};
 pub(crate) use gc::Hold;
-pub(crate) use import::Checksum;
+pub(crate) use import::{Checksum, Sorted};
 pub(crate) use page_size::PageSize;
 pub(crate) use prewrite::{Refusal, Ticket, mutation};
 pub(crate) use snapshot::{Replica, Snapshot};

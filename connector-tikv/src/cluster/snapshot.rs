@@ -137,6 +137,16 @@ impl Snapshot {
 
     /// The pairs at the starts of the next `limit` ranges, each of which holds no other key.
     pub async fn get_page(&self, cursor: &mut Cursor, limit: usize) -> Result<Vec<kv::KvPair>> {
+        // A store answers a plain get in half the time of a batch of one.
+        if let Some(only) = cursor.only().cloned() {
+            let value = self.get(only.start.clone()).await?;
+            cursor.advance_past(std::slice::from_ref(&only));
+            return Ok(Vec::from_iter(value.map(|value| kv::KvPair {
+                error: None,
+                key: only.start,
+                value,
+            })));
+        }
         let request = |ranges: &[KeyRange]| kv::BatchGetRequest {
             context: self.context(),
             keys: ranges.iter().map(|range| range.start.clone()).collect(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use connector_sdk::{Result, Retry};
+use connector_sdk::{Error, Result, Retry};
 use connector_tikv_wire::{kv, pd};
 
 use super::Cluster;
@@ -53,12 +53,19 @@ impl Cluster {
         if regions.is_empty() {
             return Ok(());
         }
-        let request = pd::ScatterRegionRequest {
-            regions_id: regions.clone(),
-            group,
-            retry_limit: 5,
-            ..Default::default()
-        };
+        // PD passes over a region that it has not yet heard of from its leader.
+        for &region_id in &regions {
+            let request = pd::GetRegionByIDRequest { region_id, ..Default::default() };
+            let mut retry = Retry::new(SPLIT_RETRIES);
+            while self.pd.call(request.clone()).await?.leader.is_none_or(|peer| peer.id == 0) {
+                retry
+                    .wait(Error::unavailable(format!("PD does not know region {region_id}")))
+                    .await?;
+            }
+        }
+        // It is not asked to try again: it refuses a hot region, and would go on for seconds.
+        let request =
+            pd::ScatterRegionRequest { regions_id: regions.clone(), group, ..Default::default() };
         self.pd.call_once(request).await?;
         for region_id in regions {
             // PD answers with an error where it has nothing to do.

@@ -148,7 +148,11 @@ impl BulkLoad {
         self.is_in_doubt |= matches!(&published, Err(it) if it.kind() == ErrorKind::OutcomeUnknown);
         if published.is_ok() && table.transaction.is_beside_tidb() {
             let parts = reports.iter().flat_map(|report| &report.locked);
-            table.transaction.catalog.count_rows(parts.map(|it| (it.range.0, &it.rows)));
+            table
+                .transaction
+                .catalog
+                .count_rows(parts.map(|it| (it.range.0, &it.rows)).collect())
+                .await;
         }
         published
     }

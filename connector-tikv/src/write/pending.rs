@@ -301,7 +301,10 @@ impl Pending {
                 state.primary = None;
                 self.release_claims(&mut state).await;
                 if self.system().is_some() {
-                    self.0.catalog.count_rows(locked().map(|it| (it.range.0, &it.rows)));
+                    self.0
+                        .catalog
+                        .count_rows(locked().map(|it| (it.range.0, &it.rows)).collect())
+                        .await;
                 }
                 let receipt = Receipt { start_ts: self.start_ts(), commit_ts };
                 Outcome::Committed(Envelope::seal(&receipt).ok().filter(|_| !is_whole))

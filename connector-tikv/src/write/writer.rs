@@ -19,7 +19,7 @@ use super::merge::{self, Clash, Merger};
 use super::spec::{Input, Locked, Plan, Receipt, Report, Spec, Step};
 use super::{checks, greatest};
 use crate::catalog::Definition;
-use crate::cluster::{Cluster, Refusal, Snapshot, Ticket};
+use crate::cluster::{Cluster, Refusal, Snapshot, Sorted, Ticket};
 use crate::error::{conflict, renamed};
 use crate::rows::Rules;
 
@@ -171,7 +171,8 @@ impl TikvWriter {
         ticket: &Ticket,
         task: Task,
     ) -> Result<Report> {
-        let (mutations, locked) = merged(task.input, table, |mutation| mutation).await?;
+        let mut mutations = Vec::new();
+        let locked = merged(task.input, table, |more| mutations.extend(more)).await?;
         self.lock(table, ticket, &mutations).await?;
         let keys = mutations.into_iter().map(|mutation| mutation.key).collect();
         Ok(Report::of(table, task.id, Locked { keys, ..locked }))
@@ -196,10 +197,11 @@ impl TikvWriter {
 
     async fn import(&self, table: &Definition, commit_ts: u64, task: Task) -> Result<Report> {
         let pair = |Mutation { key, value, .. }| Pair { key, value };
-        let (pairs, mut locked) = merged(task.input, table, pair).await?;
-        pairs.iter().for_each(|pair| locked.checksum.add(pair));
-        self.cluster.import(commit_ts, &pairs).await?;
-        Ok(Report::of(table, task.id, locked))
+        let mut pairs = Sorted::new(commit_ts);
+        let add = |more: Vec<_>| pairs.extend(more.into_iter().map(pair));
+        let locked = merged(task.input, table, add).await?;
+        let locked = Locked { checksum: pairs.checksum, ..locked };
+        self.cluster.import(pairs).await.map(|()| Report::of(table, task.id, locked))
     }
 
     /// Ends only when the write can no longer commit. The commit checks all this again.
@@ -246,20 +248,21 @@ async fn next(input: &mut BatchStream) -> Result<Option<RecordBatch>> {
     }
 }
 
-/// All the mutations of a range's entries, each as `convert` gives it.
-async fn merged<T>(
+/// Merges a range's entries, and gives all the mutations to `take`.
+async fn merged(
     mut input: BatchStream,
     table: &Definition,
-    convert: fn(Mutation) -> T,
-) -> Result<(Vec<T>, Locked)> {
-    let (mut merger, mut all) = (Merger::default(), Vec::new());
+    mut take: impl FnMut(Vec<Mutation>),
+) -> Result<Locked> {
+    let mut merger = Merger::default();
     loop {
         let batch = input.try_next().await?;
-        let mutations = merger.merge(batch.as_ref()).map_err(|clash| clash.named(table))?;
-        all.extend(mutations.into_iter().map(convert));
+        take(merger.merge(batch.as_ref()).map_err(|clash| clash.named(table))?);
         if batch.is_none() {
-            return Ok((all, merger.locked));
+            return Ok(merger.locked);
         }
+        // This is all computing, and the heartbeat may be on the same thread.
+        tokio::task::yield_now().await;
     }
 }
 

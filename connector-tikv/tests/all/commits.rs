@@ -23,7 +23,8 @@ async fn a_write_outlasts_each_single_fault() {
         [Fault::unavailable, Fault::server_is_busy, Fault::not_leader, || Fault::LoseReply];
     let mut written = 0;
     for (call, passes) in [("KvPrewrite", 0), ("KvPrewrite", 1), ("KvCommit", 0), ("KvCommit", 1)] {
-        for fault in faults {
+        for (count, fault) in BOTH_SIZES.into_iter().flat_map(|it| faults.map(|fault| (it, fault)))
+        {
             // The first call of each kind is for the primary key.
             (0..passes).for_each(|_| fixture.cluster().once(call, Fault::Pass));
             fixture.cluster().once(call, fault());
@@ -31,8 +32,8 @@ async fn a_write_outlasts_each_single_fault() {
             fixture
                 .cluster()
                 .before(call, async move { _ = (cluster.split(&key), cluster.move_leader(key)) });
-            fixture.append(written..written + 10).await.unwrap();
-            written += 10;
+            fixture.append(written..written + count).await.unwrap();
+            written += count;
         }
     }
     assert_eq!(fixture.ids().await, (0..written).collect::<Vec<_>>());

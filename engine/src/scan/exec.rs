@@ -205,13 +205,11 @@ impl ScanExec {
 
 impl Shared {
     async fn origin(&self, streams: usize) -> connector_sdk::Result<Origin> {
-        let known = self
-            .joined
-            .lock()
-            .iter()
-            .map(|(value, keys)| keys.filters(value))
-            .collect::<Result<Vec<_>>>();
-        let filters: Vec<_> = known.convert()?.into_iter().flatten().flatten().collect();
+        let (joined, mut filters) = (self.joined.lock().clone(), Vec::new());
+        for (value, keys) in joined {
+            keys.settle().await;
+            filters.extend(keys.filters(&value).convert()?.into_iter().flatten());
+        }
         let wanted = |keys: &[Expr]| Wanted::new(&self.request, &self.remaining, keys.to_vec());
         if let Some(batches) = self.kept.get().and_then(|kept| kept.find(&wanted(&filters))) {
             return Ok(Origin::EarlierScan(batches));

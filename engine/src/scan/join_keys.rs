@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use connector_sdk::expr::{Comparison, Expr};
 use connector_sdk::{Scalar, eval};
@@ -20,23 +21,31 @@ use datafusion::physical_plan::{
 };
 use futures::{TryStreamExt, stream};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::error::Convert;
 
 /// Of more keys than this, only the least and the greatest are kept.
 const MOST_KEYS: usize = 262_144;
 
-pub(super) struct JoinKeys(Mutex<Gathered>);
+/// The streams of a join end within moments of each other, unless one is not being read at all.
+const PATIENCE: Duration = Duration::from_millis(250);
 
+pub(super) struct JoinKeys {
+    gathered: Mutex<Gathered>,
+    streams: usize,
+    streams_ended: watch::Sender<usize>,
+}
+
+#[derive(Default)]
 struct Gathered {
-    streams_left: usize,
     pieces: Vec<ArrayRef>,
     count: usize,
 }
 
 impl JoinKeys {
     fn add(&self, keys: ArrayRef) -> Result<()> {
-        let mut gathered = self.0.lock();
+        let mut gathered = self.gathered.lock();
         gathered.count += keys.len();
         gathered.pieces.push(keys);
         if gathered.count > MOST_KEYS {
@@ -49,11 +58,18 @@ impl JoinKeys {
         Ok(())
     }
 
+    /// If a part of the join has all its rows, gives the other parts a moment to get theirs.
+    pub async fn settle(&self) {
+        let mut ended = self.streams_ended.subscribe();
+        let settled = ended.wait_for(|ended| *ended == 0 || *ended >= self.streams);
+        let _ = tokio::time::timeout(PATIENCE, settled).await;
+    }
+
     /// What the probe side's `value` must pass to find a match. `None` if nothing is known: not all
     /// the build side has passed through here yet, or it had too many keys.
     pub fn filters(&self, value: &Expr) -> Result<Option<Vec<Expr>>> {
-        let gathered = self.0.lock();
-        if gathered.streams_left > 0 {
+        let gathered = self.gathered.lock();
+        if *self.streams_ended.borrow() < self.streams {
             return Ok(None);
         }
         let to = value.data_type().convert()?;
@@ -113,16 +129,12 @@ pub(crate) struct JoinKeysExec {
 
 impl JoinKeysExec {
     pub(super) fn new(input: Arc<dyn ExecutionPlan>, key: Arc<dyn PhysicalExpr>) -> Self {
-        let streams_left = input.output_partitioning().partition_count();
-        Self {
-            input,
-            key,
-            keys: Arc::new(JoinKeys(Mutex::new(Gathered {
-                streams_left,
-                pieces: Vec::new(),
-                count: 0,
-            }))),
-        }
+        let keys = JoinKeys {
+            gathered: Mutex::default(),
+            streams: input.output_partitioning().partition_count(),
+            streams_ended: watch::Sender::new(0),
+        };
+        Self { input, key, keys: keys.into() }
     }
 }
 
@@ -174,8 +186,7 @@ impl ExecutionPlan for JoinKeysExec {
         let state = (self.input.execute(stream, context)?, self.key.clone(), self.keys.clone());
         let rows = stream::try_unfold(state, async |(mut rows, key, keys)| {
             let Some(batch) = rows.try_next().await? else {
-                let mut gathered = keys.0.lock();
-                gathered.streams_left = gathered.streams_left.saturating_sub(1);
+                keys.streams_ended.send_modify(|ended| *ended += 1);
                 return Ok(None);
             };
             keys.add(key.evaluate(&batch)?.into_array(batch.num_rows())?)?;

@@ -1,7 +1,7 @@
 //! Having the keys of a hash join's build side narrow the scan on its probe side.
 //!
 //! A join reads all of its build side before it asks the probe side for a row. The scan looks then
-//! whether the keys are complete, and never waits for them: if they are not, it reads everything.
+//! whether the keys are complete, and waits only a moment: if they are not, it reads everything.
 
 use std::sync::Arc;
 

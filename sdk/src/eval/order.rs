@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{SortOptions, take_record_batch};
 use arrow::datatypes::{DataType, Float64Type};
-use arrow::row::{RowConverter, Rows, SortField};
+use arrow::row::{Row, RowConverter, Rows, SortField};
 
 use super::{cast, evaluate};
 use crate::expr::SortKey;
@@ -64,8 +64,26 @@ pub fn sort(keys: &[SortKey], limit: Option<usize>, batch: &RecordBatch) -> Resu
     if limit == batch.num_rows() && rows.iter().is_sorted() {
         return Ok(batch.clone());
     }
-    let mut order: Vec<_> = rows.iter().zip(0_u32..).collect();
+    // Most comparisons are settled by the bytes after those that all rows share, held as a number.
+    let first = rows.iter().next().map_or(&[][..], |row| row.data());
+    let shared = rows.iter().fold(first.len(), |shared, row| {
+        match row.data().starts_with(&first[..shared]) {
+            true => shared,
+            false => first.iter().zip(row.data()).take_while(|(a, b)| a == b).count(),
+        }
+    });
+    let lead = |row: Row| {
+        let (rest, mut lead) = (&row.data()[shared..], [0; 16]);
+        let length = rest.len().min(lead.len());
+        lead[..length].copy_from_slice(&rest[..length]);
+        u128::from_be_bytes(lead)
+    };
+    let mut order: Vec<_> = rows.iter().map(lead).zip(0_u32..).collect();
     order.sort_unstable();
+    for tied in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
+        tied.sort_unstable_by_key(|(_, row)| (rows.row(*row as usize), *row));
+    }
     let positions = UInt32Array::from_iter_values(order.iter().take(limit).map(|(_, row)| *row));
+    drop((order, rows));
     Ok(take_record_batch(batch, &positions)?)
 }

@@ -13,6 +13,8 @@ use super::{Batch, Decision, Metrics, Negotiated, Pushdown, Scan, ScanRequest, n
 use crate::expr::{Aggregation, Measure, SortKey, Unbound};
 use crate::{BatchStream, Result, Table};
 
+const FEW_ROWS: u64 = 1000;
+
 /// A query of one table, from [`TableExt::scan`](crate::TableExt::scan).
 ///
 /// Whatever the order of the calls, it filters, aggregates, sorts, limits and then selects.
@@ -101,7 +103,14 @@ impl Query {
 
     /// Runs the query, reading partitions in parallel and no faster than the stream is polled.
     pub async fn stream(self) -> Result<BatchStream> {
-        let Negotiated { builder, mut remaining, .. } = self.negotiate()?;
+        let negotiated = self.negotiate()?;
+        self.run(negotiated).await
+    }
+
+    async fn run(
+        self,
+        Negotiated { builder, mut remaining, .. }: Negotiated,
+    ) -> Result<BatchStream> {
         let scan = builder.build().await?;
         let batch = scan.batch().await?;
         let is_one_run = batch.partitions.len() <= 1 && remaining.aggregate.is_none();
@@ -116,8 +125,9 @@ impl Query {
 
     /// Runs the query and returns the whole answer.
     pub async fn collect(self) -> Result<RecordBatch> {
-        let schema = self.schema()?;
-        let batches: Vec<_> = self.stream().await?.try_collect().await?;
+        let negotiated = self.negotiate()?;
+        let schema = negotiated.remaining.output.clone();
+        let batches: Vec<_> = self.run(negotiated).await?.try_collect().await?;
         Ok(concat_batches(&schema, &batches)?)
     }
 
@@ -146,6 +156,17 @@ impl Query {
 
 /// Reads the partitions on `readers` tasks, which end when the stream is dropped.
 fn read_all(scan: Box<dyn Scan>, batch: Batch, readers: usize, metrics: Metrics) -> BatchStream {
+    // Handing a few rows from one thread to another would take longer than reading them.
+    if let ([partition], Some(..FEW_ROWS)) = (&batch.partitions[..], scan.estimated_rows()) {
+        let partition = partition.clone();
+        let rows = async move { batch.reader.read_any(&partition, metrics).await };
+        return stream::once(rows)
+            .try_flatten()
+            .inspect(move |_| {
+                let _kept = &scan;
+            })
+            .boxed();
+    }
     let (sender, receiver) = mpsc::channel(1);
     let mut tasks = JoinSet::new();
     let count = batch.partitions.len();

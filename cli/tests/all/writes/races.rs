@@ -93,13 +93,18 @@ async fn ddl_during_a_job_ends_it() {
 
 #[tokio::test]
 async fn a_job_that_is_stuck_prewriting_notices_ddl_and_ctrl_c() {
-    for is_interrupted in [false, true] {
+    // The first prewrite of a large write is that of its primary key.
+    let large = format!("INSERT INTO t SELECT n, n FROM {}", numbers(4));
+    let sizes = [(0, "INSERT INTO t VALUES (1, 1)"), (1, &large)];
+    for (is_interrupted, (passes, sql)) in
+        [false, true].into_iter().flat_map(|it| sizes.map(|size| (it, size)))
+    {
         let mut fixture = Fixture::embedded().await;
         fixture.session.query(TABLE).await.unwrap();
         let (cluster, mut other) =
             (fixture.embedded.as_ref().unwrap().control(), fixture.connect().await);
         let (sender, stuck) = tokio::sync::oneshot::channel();
-        cluster.once("KvPrewrite", Fault::Pass);
+        (0..passes).for_each(|_| cluster.once("KvPrewrite", Fault::Pass));
         cluster.before("KvPrewrite", async move {
             sender.send(()).unwrap();
             std::future::pending().await
@@ -111,8 +116,7 @@ async fn a_job_that_is_stuck_prewriting_notices_ddl_and_ctrl_c() {
                 tokio::time::sleep(Duration::from_secs(60)).await;
             }
         };
-        let error =
-            fixture.session.execute_until("INSERT INTO t VALUES (1, 1)", stop).await.err().unwrap();
+        let error = fixture.session.execute_until(sql, stop).await.err().unwrap();
         assert!(
             error.to_string().contains(if is_interrupted { "interrupted" } else { "truncated" }),
             "{error}"
@@ -189,7 +193,7 @@ async fn a_transaction_that_is_too_large_is_refused_before_any_lock() {
         (ErrorKind::Limit, prewrites)
     );
     assert!(
-        ["max_transaction_size", "bulk"].iter().all(|way| error.to_string().contains(way)),
+        ["max_transaction_size", "BULK LOAD"].iter().all(|way| error.to_string().contains(way)),
         "{error}"
     );
     session.query(&format!("SET max_transaction_size = '1MiB'; {load}")).await.unwrap();

@@ -128,7 +128,7 @@ EXPLAIN SELECT n FROM by_hash WHERE id IN (1, -4);
 > pushed filter (exact): (id = 1) OR (id = -4)
 > pushed columns (complete): n
 EXPLAIN SELECT id FROM by_key WHERE n = 1 AND s = 'A' AND d = 1.5 AND day = '2020-01-01';
-> ScanExec: parts.by_key, raw rows, partitions: 1 of 7, key ranges: all
+> ScanExec: parts.by_key, coprocessor, partitions: 1 of 7, key ranges: all
 > pushed filter (exact): d = 1.50
 > pushed filter (exact): day = '2020-01-01'
 > pushed filter (exact): n = 1

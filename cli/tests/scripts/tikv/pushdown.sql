@@ -10,8 +10,7 @@ EXPLAIN SELECT s FROM t WHERE a IN (1, 5) AND b > 2 AND s LIKE 'x%';
 EXPLAIN SELECT s, COUNT(*), AVG(d), SUM(d * b), MAX(s), MIN(day) FROM t WHERE day < '2024-01-01' GROUP BY s;
 > ScanExec: test.t, coprocessor, key ranges: all
 > pushed filter (exact): day < '2024-01-01'
-> declined aggregate: count(1), sum(d), count(d), sum(d * (1 - d)), min(day) by s (its decimals cost TiKV more than sending the rows; see byte_cost)
-> pushed columns (complete): s, d, day
+> pushed aggregate (partial): count(1), sum(d), count(d), sum(d * b), min(day) by s
 EXPLAIN SELECT a FROM t ORDER BY s DESC, d LIMIT 3 OFFSET 2;
 > SortExec
 > ScanExec: test.t, coprocessor, key ranges: all
@@ -71,7 +70,7 @@ SET pushdown = maybe;
 -- Functions, CASE and casts go to TiKV where they mean the same there.
 SET pushdown = on;
 EXPLAIN SELECT a FROM t WHERE YEAR(day) = 2024 AND LEFT(s, 2) = 'ab' AND b % 7 = 1 AND x / 2 > b AND COALESCE(d, 0) > 1;
-> ScanExec: test.t, raw rows, key ranges: all
+> ScanExec: test.t, coprocessor, key ranges: all
 > pushed filter (exact): year(day) = 2024
 > pushed filter (exact): left(s, 2) = 'ab'
 > pushed filter (exact): (b % 7) = 1

@@ -104,8 +104,17 @@ impl DateTime {
     /// Days since 1970-01-01, or `None` if the calendar has no such day.
     #[inline]
     pub fn to_days(self) -> Option<i32> {
-        let date = NaiveDate::from_ymd_opt(self.year.into(), self.month.into(), self.day.into())?;
-        Some(date.num_days_from_ce() - UNIX_EPOCH_DAY)
+        // By hand, as this runs for every value of a scan, and the library's cannot be inlined.
+        const DAYS_BEFORE: [i32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+        let (year, month, day) =
+            (i32::from(self.year), usize::from(self.month), i32::from(self.day));
+        let [before, after] = *DAYS_BEFORE.get(month.checked_sub(1)?..)?.first_chunk()?;
+        let leap = i32::from((year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0)));
+        let earlier_leaps = (year + 3) / 4 - (year + 99) / 100 + (year + 399) / 400;
+        let days = year * 365 + earlier_leaps + before + leap * i32::from(month > 2) + day;
+        let length = after - before + leap * i32::from(month == 2);
+        // Year 0 has 366 days, and the count that the epoch is in starts after it.
+        (1..=length).contains(&day).then_some(days - 366 - UNIX_EPOCH_DAY)
     }
 
     /// A time counted from 1970-01-01 00:00:00, or `None` outside the years 0 to 9999.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::array::EncodedColumn;
 use super::{Form, ZeroDates};
 use crate::codec::DateTime;
+use crate::codec::decimal::ShortDecimals;
 use crate::key::{Handle, TableKey};
 use crate::row::{Cell, Row};
 use crate::schema::{ColumnInfo, ROW_ID_COLUMN, TableInfo};
@@ -37,8 +38,8 @@ struct Output {
 struct ValueColumn {
     id: i64,
     output: usize,
-    /// The datum for a row that lacks the column. An error counts only if there is such a row.
-    origin_default: Result<Vec<u8>>,
+    /// The datum for a row that lacks the column, if one may. An error counts only if there is such a row.
+    origin_default: Result<Option<Vec<u8>>>,
 }
 
 impl RowDecoder {
@@ -88,22 +89,32 @@ impl RowDecoder {
         let pairs = pairs.into_iter();
         let (rows, _) = pairs.size_hint();
         let mut columns: Vec<_> = self.outputs.iter().map(|_| Vec::with_capacity(rows)).collect();
-        let mut positions = vec![0; self.from_value.len()];
+        let (mut positions, mut laid_out) = (Vec::new(), None);
         let mut found = vec![None; self.from_value.len()];
         for (key, value) in pairs {
             if !self.from_key.is_empty() {
                 self.split_key(key, &mut columns)?;
             }
             let row = Row::parse(value)?;
-            if row.is_indexed() {
-                for (column, position) in self.from_value.iter().zip(&mut positions) {
-                    let cell = row.get_near(column.id, position)?;
-                    columns[column.output].push(column.or_default(cell)?);
+            if let Some(row) = row.indexed() {
+                // Neighbouring rows mostly keep their columns in the same places.
+                if !laid_out.is_some_and(|last| row.is_laid_out_as(&last)) {
+                    positions.clear();
+                    positions.extend(self.from_value.iter().map(|column| row.position(column.id)));
+                    laid_out = Some(*row);
+                }
+                for (column, position) in self.from_value.iter().zip(&positions) {
+                    let cell = match position {
+                        Some(position) => row.cell(*position)?,
+                        None => self.default_of(column)?,
+                    };
+                    columns[column.output].push(cell);
                 }
             } else {
                 self.find_in_one_pass(&row, &mut found)?;
                 for (column, cell) in self.from_value.iter().zip(&mut found) {
-                    columns[column.output].push(column.or_default(cell.take())?);
+                    columns[column.output]
+                        .push(cell.take().map_or_else(|| self.default_of(column), Ok)?);
                 }
             }
         }
@@ -178,29 +189,27 @@ impl RowDecoder {
         }
         Ok(())
     }
-}
 
-impl ValueColumn {
-    #[inline]
-    fn or_default<'a>(&'a self, cell: Option<Cell<'a>>) -> Result<Cell<'a>> {
-        match (cell, &self.origin_default) {
-            (Some(cell), _) => Ok(cell),
-            (None, Ok(datum)) => Cell::cut(&mut datum.as_slice()),
-            (None, Err(error)) => Err(error.clone()),
-        }
+    fn default_of<'a>(&self, column: &'a ValueColumn) -> Result<Cell<'a>> {
+        let lacking = || {
+            let name = &self.outputs[column.output].name;
+            Error::corrupt("a row lacks this NOT NULL column").in_column(name)
+        };
+        let datum = column.origin_default.as_ref().map_err(Error::clone)?;
+        Cell::cut(&mut datum.as_deref().ok_or_else(lacking)?)
     }
 }
 
-fn encode_origin_default(column: &ColumnInfo) -> Result<Vec<u8>> {
+fn encode_origin_default(column: &ColumnInfo) -> Result<Option<Vec<u8>>> {
     if column.origin_default.is_none()
         && column.origin_default_bit.is_none()
         && !column.is_nullable()
     {
-        return Err(Error::corrupt("a row lacks this NOT NULL column").in_column(&column.name));
+        return Ok(None);
     }
     let mut datum = Vec::new();
     column.origin_default_datum()?.encode_value(&mut datum)?;
-    Ok(datum)
+    Ok(Some(datum))
 }
 
 /// One column of a page of rows.
@@ -240,7 +249,15 @@ impl EncodedColumn for CellColumn<'_> {
     }
 
     fn decimals(&self, scale: u8) -> Result<Vec<i128>> {
-        self.map(|cell| cell.decimal_i128(scale))
+        let mut short = None::<ShortDecimals>;
+        self.map(|cell| {
+            let Cell::Bare(bytes) = cell else { return cell.decimal_i128(scale) };
+            if let Some(value) = short.as_ref().and_then(|short| short.read(bytes)) {
+                return Ok(value.into());
+            }
+            short = ShortDecimals::like(bytes, scale);
+            cell.decimal_i128(scale)
+        })
     }
 
     fn wide_decimals(&self, scale: u8) -> Result<Vec<i256>> {
@@ -260,8 +277,10 @@ impl EncodedColumn for CellColumn<'_> {
         let mut offsets = Vec::with_capacity(self.0.len() + 1);
         offsets.push(0);
         for cell in self.0 {
-            if !is_null(cell) {
-                cell.append_bytes(&mut bytes)?;
+            match cell {
+                Cell::Null => {}
+                Cell::Bare(value) => bytes.extend_from_slice(value),
+                other => other.append_bytes(&mut bytes)?,
             }
             offsets.push(bytes.len() as i64);
         }

@@ -23,6 +23,10 @@ impl<'a> Cell<'a> {
     /// Cuts one datum off the front of a key or a format 1 row.
     #[inline]
     pub fn cut(input: &mut &'a [u8]) -> Result<Self> {
+        if let Some((datum @ [flag::INT, ..], rest)) = input.split_at_checked(9) {
+            *input = rest;
+            return Ok(Self::Flagged(datum));
+        }
         Ok(match Datum::skip(input)? {
             [flag::NULL] => Self::Null,
             datum => Self::Flagged(datum),
@@ -30,16 +34,18 @@ impl<'a> Cell<'a> {
     }
 
     /// Reads a signed integer, a YEAR or a TIME.
-    #[inline]
+    #[inline(always)]
     pub fn int(self) -> Result<i64> {
         match self {
             Self::Bare(bytes) => number::decode_short_i64(bytes),
+            Self::Flagged([flag::INT, bytes @ ..]) => number::decode_i64(&mut { bytes }),
+            Self::Handle(value) => Ok(value),
             _ => self.integer_bits(),
         }
     }
 
     /// Reads an unsigned integer, a BIT, ENUM or SET, or a packed date.
-    #[inline]
+    #[inline(always)]
     pub fn uint(self) -> Result<u64> {
         match self {
             Self::Bare(bytes) => number::decode_short_u64(bytes),

@@ -25,10 +25,10 @@ impl<'a> Row<'a> {
         }))
     }
 
-    /// Whether [`Self::get`] is a search rather than a pass over the row, as it is in format 2.
+    /// The row, if it is in format 2.
     #[inline]
-    pub fn is_indexed(&self) -> bool {
-        matches!(self.0, Format::Indexed(_))
+    pub(crate) fn indexed(&self) -> Option<&IndexedRow<'a>> {
+        if let Format::Indexed(row) = &self.0 { Some(row) } else { None }
     }
 
     /// The column with this id, or `None` if the row does not mention it.
@@ -95,7 +95,7 @@ impl<'a> Iterator for Cells<'a> {
 
 /// A row in format 2. Positions count the values first and then the NULLs.
 #[derive(Clone, Copy, Debug)]
-struct IndexedRow<'a> {
+pub(crate) struct IndexedRow<'a> {
     large: bool,
     value_count: usize,
     column_count: usize,
@@ -120,13 +120,21 @@ impl<'a> IndexedRow<'a> {
     #[inline]
     fn get_near(&self, column_id: i64, position: &mut usize) -> Result<Option<Cell<'a>>> {
         if self.id(*position) != Some(column_id) {
-            let found = self
-                .search(column_id, 0, self.value_count)
-                .or_else(|| self.search(column_id, self.value_count, self.column_count));
-            let Some(found) = found else { return Ok(None) };
+            let Some(found) = self.position(column_id) else { return Ok(None) };
             *position = found;
         }
         self.cell(*position).map(Some)
+    }
+
+    /// Whether each column has the same position in both.
+    #[inline]
+    pub fn is_laid_out_as(&self, other: &Self) -> bool {
+        self.large == other.large && self.ids == other.ids
+    }
+
+    pub fn position(&self, column_id: i64) -> Option<usize> {
+        self.search(column_id, 0, self.value_count)
+            .or_else(|| self.search(column_id, self.value_count, self.column_count))
     }
 
     fn search(&self, column_id: i64, mut low: usize, mut high: usize) -> Option<usize> {
@@ -150,7 +158,7 @@ impl<'a> IndexedRow<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&self, position: usize) -> Option<usize> {
         if self.large {
             self.ends.as_chunks().0.get(position).map(|&end| u32::from_le_bytes(end) as usize)
@@ -159,8 +167,8 @@ impl<'a> IndexedRow<'a> {
         }
     }
 
-    #[inline]
-    fn cell(&self, position: usize) -> Result<Cell<'a>> {
+    #[inline(always)]
+    pub fn cell(&self, position: usize) -> Result<Cell<'a>> {
         let Some(end) = self.end(position) else { return Ok(Cell::Null) };
         let start = position.checked_sub(1).and_then(|before| self.end(before)).unwrap_or(0);
         let value = self.values.get(start..end);

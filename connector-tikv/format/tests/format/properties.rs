@@ -216,3 +216,19 @@ fn a_day_outside_the_calendar_has_no_number() {
     assert_eq!(days("2020-02-29"), Some(18_321));
     assert_eq!(["2020-02-30", "2021-02-29", "0000-00-00", "2020-01-00"].map(days), [None; 4]);
 }
+
+#[test]
+fn day_numbers_are_the_calendars() {
+    let epoch = chrono::NaiveDate::from_ymd_opt(1970, 1, 1).unwrap();
+    for year in (0..=404).chain(1896..=2104).chain(9996..=9999) {
+        for (month, day) in (0..=15).flat_map(|month| (0..=31).map(move |day| (month, day))) {
+            let date = chrono::NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
+            let days = DateTime { year, month, day, ..DateTime::default() }.to_days();
+            assert_eq!(
+                days.map(i64::from),
+                date.map(|date| (date - epoch).num_days()),
+                "{year}-{month}-{day}"
+            );
+        }
+    }
+}

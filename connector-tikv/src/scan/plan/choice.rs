@@ -136,7 +136,8 @@ pub(super) async fn choose<'a>(
         choices.into_iter().min_by(|a, b| a.cost(wanted, rows).total_cmp(&b.cost(wanted, rows)));
     let cheapest = cheapest
         .ok_or_else(|| connector_sdk::Error::internal("a table has no path to its rows"))?;
-    Ok((Choice { rows, ..cheapest }, estimator))
+    let filters = estimator.strictest_first(&cheapest.filters).await;
+    Ok((Choice { rows, filters, ..cheapest }, estimator))
 }
 
 fn describe<'a>(

@@ -142,6 +142,23 @@ impl<'a> Estimator<'a> {
         Some(share(statistics, histogram, &byte_ranges(&column_spans(&values))))
     }
 
+    /// TiKV tests a row by one filter after another, until it fails. One that computes may raise an
+    /// error, which those before it may be there to prevent, so no such filter moves forward.
+    pub async fn strictest_first(&self, filters: &[Expr]) -> Vec<Expr> {
+        let is_plain = |value: &Expr| matches!(value, Expr::Column(_) | Expr::Literal(_));
+        let mut shares = Vec::new();
+        for filter in filters {
+            let may_move = self.statistics.is_some()
+                && matches!(filter, Expr::Compare(..) | Expr::In(..))
+                && filter.operands().into_iter().all(is_plain);
+            let share =
+                if may_move { self.share_passing(std::slice::from_ref(filter)).await } else { 2.0 };
+            shares.push((share, filter.clone()));
+        }
+        shares.sort_by(|a, b| a.0.total_cmp(&b.0));
+        shares.into_iter().map(|(_, filter)| filter).collect()
+    }
+
     /// The share of rows that pass all of `filters`, taken to be independent.
     pub async fn share_passing(&self, filters: &[Expr]) -> f64 {
         let (mut known, mut guessed, mut measured) = (1.0, 1.0, BTreeSet::new());
@@ -162,13 +179,19 @@ impl<'a> Estimator<'a> {
                 known *= if measured.insert(domain.column.id) { share } else { 1.0 };
                 continue;
             }
-            guessed *= match filter {
-                Expr::Compare(Comparison::Eq | Comparison::NullSafeEq, ..) => EQUAL_SHARE,
-                Expr::In(_, list) => (EQUAL_SHARE * list.len() as f64).min(FILTER_SHARE),
-                _ => FILTER_SHARE,
-            };
+            guessed *= guess(filter);
         }
         known * f64::max(guessed, LEAST_GUESSED_SHARE)
+    }
+}
+
+fn guess(filter: &Expr) -> f64 {
+    match filter {
+        Expr::Compare(Comparison::Eq | Comparison::NullSafeEq, ..) => EQUAL_SHARE,
+        Expr::Compare(Comparison::NotEq, ..) => 1.0 - EQUAL_SHARE,
+        Expr::In(_, list) => (EQUAL_SHARE * list.len() as f64).min(FILTER_SHARE),
+        Expr::Not(filter) => 1.0 - guess(filter),
+        _ => FILTER_SHARE,
     }
 }
 

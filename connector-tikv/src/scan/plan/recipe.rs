@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use connector_sdk::arrow::datatypes::{Schema, SchemaRef};
+use connector_sdk::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use connector_sdk::expr::{Aggregation, Expr, Measure};
 use connector_sdk::{Error, Result};
 use connector_tikv_format::schema::{ColumnInfo, TypeCode};
@@ -137,7 +137,12 @@ fn by_method<'a>(
         filters.clear();
         Method::Coprocessor(request)
     };
-    let fetched: Vec<_> = columns.stored.iter().map(|column| table.field(column)).collect();
+    let fetched: Vec<_> = match wanted.aggregation {
+        Some(_) => wanted.output.fields().to_vec(),
+        None => columns.stored.iter().map(|column| table.shared_field(column)).collect(),
+    };
+    let names = |fields: &[FieldRef]| fields.iter().map(|it| it.name().clone()).collect::<Vec<_>>();
+    let output = Some(names(wanted.output.fields())).filter(|output| *output != names(&fetched));
 
     let enough = wanted.limit.filter(|_| is_in_order);
     let lookup = choice.looks_up().then(|| {
@@ -168,11 +173,7 @@ fn by_method<'a>(
         descending,
         regions_at_once: (2 * MOST_REGIONS_AT_ONCE / open).clamp(1, MOST_REGIONS_AT_ONCE),
         lookup: lookup.transpose()?,
-        fetched: if wanted.aggregation.is_some() {
-            wanted.output.clone()
-        } else {
-            Arc::new(Schema::new(fetched))
-        },
+        output,
         filters: filters
             .iter()
             .map(|filter| crate::scan::stored::as_fetched(table, filter))
@@ -180,7 +181,7 @@ fn by_method<'a>(
         generated: columns.generated,
         enough,
         likely: wanted.kept.filter(|_| is_in_order),
-        ..plain(table, method, wanted.output.clone())
+        ..plain(table, method, Schema::new(fetched).into())
     })
 }
 
@@ -196,7 +197,7 @@ pub(super) fn counting(table: &TikvTable, path: &Path, limit: usize) -> Result<R
     Ok(Recipe { enough: Some(limit), ..plain(table, method, Arc::new(Schema::empty())) })
 }
 
-fn plain(table: &TikvTable, method: Method, output: SchemaRef) -> Recipe {
+fn plain(table: &TikvTable, method: Method, fetched: SchemaRef) -> Recipe {
     Recipe {
         table: table.definition.to_string(),
         ts: table.transaction.snapshot().ts,
@@ -207,10 +208,10 @@ fn plain(table: &TikvTable, method: Method, output: SchemaRef) -> Recipe {
         lookup: None,
         fallback: None,
         method,
-        fetched: output.clone(),
+        fetched,
         filters: Vec::new(),
         generated: Vec::new(),
-        output,
+        output: None,
         enough: None,
         likely: None,
     }

@@ -115,7 +115,10 @@ impl Rounds {
             self.size = next_size(self.size.max(asked), ROUND_BYTES, rows, bytes);
         }
         // As one batch: a reader with a limit may stop after any, and the first rows may be in each.
-        let rows = concat_batches(&self.reading.recipe.output, &batches)?;
+        let Some(first) = batches.first() else {
+            return Ok(Some(RecordBatch::new_empty(Schema::empty().into())));
+        };
+        let rows = concat_batches(first.schema_ref(), &batches)?;
         Ok(Some(eval::sort(&self.lookup.order, None, &rows)?))
     }
 

@@ -1,6 +1,7 @@
 //! Reading one partition, a page at a time, straight into Arrow.
 
 mod lookup;
+mod names_and_types;
 mod pages;
 
 use std::future::ready;
@@ -52,11 +53,13 @@ pub(super) struct Recipe {
     /// as one with a zero date, so the page is read again with them in TiKV.
     pub fallback: Option<Arc<Recipe>>,
     /// The columns that the method gives.
+    #[serde(with = "names_and_types")]
     pub fetched: SchemaRef,
     /// The filters that it does not run.
     pub filters: Vec<Expr>,
     pub generated: Vec<Generated>,
-    pub output: SchemaRef,
+    /// The columns to return, if they are not just those.
+    pub output: Option<Vec<String>>,
     /// Reading may stop after this many rows.
     pub enough: Option<usize>,
     /// How many rows the host is likely to read, if that is not all.
@@ -179,16 +182,15 @@ impl Reading {
     }
 
     fn finish(&self, fetched: &RecordBatch, partition_id: i64) -> Result<RecordBatch> {
-        let Recipe { filters, generated, output, fetched: schema, .. } = &*self.recipe;
-        if filters.is_empty() && schema == output {
-            return Ok(fetched.clone());
-        }
+        let Recipe { filters, generated, output, .. } = &*self.recipe;
         let add = |rows, column: &Generated| match column.column.id == PARTITION_ID.id {
             true => column.as_constant(partition_id.into()).add_to(&rows),
             false => column.add_to(&rows),
         };
         let rows = generated.iter().try_fold(eval::filter(filters, fetched)?, add)?;
-        eval::select(output, &rows)
+        let Some(output) = output else { return Ok(rows) };
+        let places = output.iter().map(|name| rows.schema_ref().index_of(name));
+        Ok(rows.project(&places.collect::<Result<Vec<_>, _>>()?)?)
     }
 }
 

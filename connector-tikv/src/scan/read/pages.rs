@@ -20,6 +20,8 @@ use crate::error::FromFormat;
 const PAGE_BYTES: usize = 2 << 20;
 pub(super) const FIRST_PAGE_ROWS: usize = 256;
 const PAGE_GROWTH: usize = 8;
+/// Decoding goes over a page once for each column, which is quick only while it fits in the cache.
+const MOST_RAW_ROWS: usize = 8192;
 const MOST_PAGE_ROWS: usize = 32_768;
 
 #[derive(Serialize, Deserialize)]
@@ -167,6 +169,7 @@ impl Pages {
         };
         let bytes = pairs.iter().map(|pair| pair.key.len() + pair.value.len()).sum();
         self.account(reading, pairs.len(), bytes, pairs.len() as u64).await?;
+        self.rows = self.rows.min(MOST_RAW_ROWS);
         Ok(Some(pairs))
     }
 

@@ -64,6 +64,52 @@ pub fn decode_i128(input: &mut &[u8], scale: u8) -> Result<i128> {
     unscaled.ok_or_else(out_of_range)
 }
 
+/// Reads values of one type that take at most eight bytes, as most do, with no loop over groups.
+pub(crate) struct ShortDecimals {
+    shape: [u8; 2],
+    length: usize,
+    /// For each group: where its bits start, their mask, and the least number that it cannot hold.
+    groups: [(u32, u64, u64); 3],
+}
+
+impl ShortDecimals {
+    /// For values of the type of this one, if that has the wanted `scale`.
+    pub fn like(mut value: &[u8], scale: u8) -> Option<Self> {
+        let (shape, body) = split(&mut value).ok()?;
+        let (leading, full @ ..=1, trailing) = shape.groups() else { return None };
+        if shape.scale != scale || body.len() > 8 {
+            return None;
+        }
+        let mut left = 8 * body.len() as u32;
+        let groups = [leading, full * WORD_DIGITS, trailing].map(|digits| {
+            let bits = 8 * GROUP_BYTES[digits] as u32;
+            left -= bits;
+            (left % 64, (1 << bits) - 1, u64::from(POWERS_OF_TEN[digits]))
+        });
+        Some(Self { shape: [shape.precision, shape.scale], length: body.len(), groups })
+    }
+
+    /// `None` for a value of another type, or one that is corrupt.
+    #[inline]
+    pub fn read(&self, value: &[u8]) -> Option<i64> {
+        let (_, body) = value
+            .split_first_chunk()
+            .filter(|(shape, body)| **shape == self.shape && body.len() == self.length)?;
+        let bits = match value.last_chunk() {
+            Some(last) => u64::from_be_bytes(*last),
+            None => body.iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte)),
+        };
+        let sign_bit = 1 << (8 * self.length - 1);
+        let negative = bits & sign_bit == 0;
+        let bits = if negative { !bits } else { bits } ^ sign_bit;
+        let mut magnitude = 0;
+        for (start, mask, limit) in self.groups {
+            magnitude = magnitude * limit + Some(bits >> start & mask).filter(|it| *it < limit)?;
+        }
+        Some(with_sign(magnitude as i64, negative))
+    }
+}
+
 /// Passes over the binary form.
 pub fn skip(input: &mut &[u8]) -> Result<()> {
     split(input).map(drop)

@@ -12,6 +12,7 @@ use std::str::FromStr;
 use arrow::array::ArrowNativeTypeOp;
 use arrow::datatypes::i256;
 
+pub(crate) use binary::ShortDecimals;
 pub use binary::{decode_i128, encode_i128, skip};
 pub use chunk::{CHUNK_WIDTH, chunk_to_i128, chunk_to_i256};
 
