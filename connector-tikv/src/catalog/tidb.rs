@@ -20,12 +20,7 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 const SEND_EVERY: Duration = Duration::from_secs(1);
 const STATISTICS_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What TiDB's own sessions run. A table whose statistics are locked is left alone.
-const ADD_COUNTS: &str = "INSERT INTO mysql.stats_meta (version, table_id, modify_count, count) \
-    SELECT ?, ?, ?, GREATEST(?, 0) FROM DUAL \
-    WHERE NOT EXISTS (SELECT 1 FROM mysql.stats_table_locked WHERE table_id = ?) \
-    ON DUPLICATE KEY UPDATE version = VALUES(version), modify_count = modify_count + VALUES(modify_count), \
-    count = GREATEST(CAST(count AS SIGNED) + ?, 0)";
+const TABLES_A_STATEMENT: usize = 256;
 
 /// What a write did to the rows of one table or partition.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -136,12 +131,13 @@ impl Tidb {
                 },
                 None => self.connect().await?,
             };
-            for (id, RowDelta { added, modified }) in counts {
-                let values = (cluster.timestamp().await?, id, modified, added, id, added);
-                connection
-                    .exec_drop(ADD_COUNTS, values)
-                    .await
-                    .map_err(|it| failure(it, Error::unavailable))?;
+            for counts in Vec::from_iter(counts).chunks(TABLES_A_STATEMENT) {
+                for statement in adding(counts, cluster.timestamp().await?) {
+                    connection
+                        .query_drop(statement)
+                        .await
+                        .map_err(|it| failure(it, Error::unavailable))?;
+                }
             }
             Ok::<_, Error>(connection)
         };
@@ -167,6 +163,27 @@ impl Tidb {
     fn place(&self) -> String {
         format!("TiDB at {}:{}", self.options.ip_or_hostname(), self.options.tcp_port())
     }
+}
+
+/// The statements that add `counts` to the statistics, but for tables whose statistics are locked.
+fn adding(counts: &[(i64, RowDelta)], version: u64) -> [String; 2] {
+    let each = |separator, part: &dyn Fn(i64, RowDelta) -> String| {
+        counts.iter().map(|(id, delta)| part(*id, *delta)).collect::<Vec<_>>().join(separator)
+    };
+    let rows = each(", ", &|id, _| format!("({version}, {id})"));
+    let modified = each(" ", &|id, delta| format!("WHEN {id} THEN {}", delta.modified));
+    let added = each(" ", &|id, delta| format!("WHEN {id} THEN {}", delta.added));
+    let ids = each(", ", &|id, _| id.to_string());
+    [
+        format!("INSERT IGNORE INTO mysql.stats_meta (version, table_id) VALUES {rows}"),
+        format!(
+            "UPDATE mysql.stats_meta SET version = {version}, \
+             modify_count = modify_count + CASE table_id {modified} END, \
+             count = GREATEST(CAST(count AS SIGNED) + CASE table_id {added} END, 0) \
+             WHERE table_id IN ({ids}) \
+             AND table_id NOT IN (SELECT table_id FROM mysql.stats_table_locked)"
+        ),
+    ]
 }
 
 fn failure(error: mysql_async::Error, lost: impl Fn(String) -> Error) -> Error {
