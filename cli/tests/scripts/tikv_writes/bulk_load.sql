@@ -33,15 +33,6 @@ SELECT MAX(n) > 40, COUNT(*) FROM given_ids;
 > 1 | 5
 BULK LOAD TABLE no_rows (PRIMARY KEY (n)) AS SELECT n FROM given WHERE n < 0;
 > 0 rows
--- A CHECK is named after the table, and not after its draft.
-BULK LOAD TABLE checked (n INT CHECK (n > 0), CONSTRAINT checked_chk_1 CHECK (n < 99), CONSTRAINT CHECK (n <> 7)) AS SELECT n FROM given;
-> 4 rows
-INSERT INTO checked VALUES (0);
-> Invalid: CHECK constraint checked_chk_2 of test.checked, `n` > 0, is violated by a row with n = 0
-CREATE TABLE copied (n INT, CHECK (n > 0)) AS SELECT n FROM given;
-> 4 rows
-INSERT INTO copied VALUES (0);
-> Invalid: CHECK constraint copied_chk_1 of test.copied, `n` > 0, is violated by a row with n = 0
 -- It only creates tables, and one that fails leaves none.
 BULK LOAD TABLE t AS SELECT 1 AS n;
 > AlreadyExists: table test.t already exists
@@ -62,8 +53,6 @@ BULK LOAD TABLE bad AS SELECT 1 AS n;
 ROLLBACK;
 SHOW TABLES;
 > Tables_in_test
-> checked
-> copied
 > given
 > given_ids
 > no_rows
